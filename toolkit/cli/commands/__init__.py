@@ -1,0 +1,1 @@
+"""One module for each `toolkit` command. `toolkit.cli.main` describes what a module provides."""

@@ -1,0 +1,89 @@
+"""The `toolkit` and `codeless` programs.
+
+A command is a module of `commands` or `stream_commands`, named after it. Its docstring is its help, and it provides
+`EXAMPLES` (shell lines), `configure(parser)` and `run(args)`, which returns the exit code or `None` for success.
+Only the chosen module is imported, and it imports what is slow inside `run`, so that commands start fast.
+"""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from types import ModuleType
+
+from toolkit import __version__
+from toolkit.cli import terminal
+from toolkit.errors import ToolkitError
+
+_PACKAGES = {"toolkit": "commands", "codeless": "stream_commands", "toolkit stream": "stream_commands"}
+_ABOUT = {
+    "commands": "Run persistent TypeScript Cells that compose tools, each Session in a locked-down container.",
+    "stream_commands": "Let several agents work on one repository, and land one approved, checked commit at a time.",
+}
+
+
+def toolkit() -> int:
+    if sys.argv[1:2] == ["stream"]:
+        return main("toolkit stream", sys.argv[2:])
+    return main("toolkit", sys.argv[1:])
+
+
+def codeless() -> int:
+    return main("codeless", sys.argv[1:])
+
+
+def main(program: str, argv: list[str]) -> int:
+    prefix = "toolkit" if program == "toolkit" else "codeless"
+    try:
+        args = _parse(program, argv)
+        return args.run(args) or 0
+    except ToolkitError as error:
+        terminal.status(f"{prefix}: {error}")
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # Python flushes stdout again as it exits, and would complain a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        terminal.status(f"{prefix}: {error}")
+        return 1
+
+
+def full_parser(program: str) -> argparse.ArgumentParser:
+    """The parser of every command, for help and completion."""
+    parser = argparse.ArgumentParser(prog=program, description=_ABOUT[_PACKAGES[program]])
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in _command_names(program):
+        module = _command(program, name)
+        _configure(commands.add_parser(name, help=(module.__doc__ or "").partition("\n")[0]), module)
+    if program == "toolkit":
+        commands.add_parser("stream", help="The same program as `codeless`.")
+    return parser
+
+
+def _parse(program: str, argv: list[str]) -> argparse.Namespace:
+    if argv and argv[0] in _command_names(program):
+        parser = argparse.ArgumentParser(prog=f"{program} {argv[0]}")
+        _configure(parser, _command(program, argv[0]))
+        return parser.parse_args(argv[1:])
+    return full_parser(program).parse_args(argv or ["--help"])
+
+
+def _configure(parser: argparse.ArgumentParser, module: ModuleType) -> None:
+    parser.description = module.__doc__
+    parser.epilog = "examples:\n" + "\n".join(f"  {line}" for line in module.EXAMPLES.strip().splitlines())
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.set_defaults(run=module.run)
+    module.configure(parser)
+
+
+def _command_names(program: str) -> list[str]:
+    files = os.listdir(os.path.join(os.path.dirname(__file__), _PACKAGES[program]))
+    return sorted(name.removesuffix(".py") for name in files if name.endswith(".py") and not name.startswith("_"))
+
+
+def _command(program: str, name: str) -> ModuleType:
+    return import_module(f"toolkit.cli.{_PACKAGES[program]}.{name}")

@@ -1,0 +1,27 @@
+"""Writes to the user's terminal. Text from Cells, tools, files and git can hold escape sequences, so it passes here."""
+
+import sys
+
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"}
+
+
+def printable(text: str) -> str:
+    """`text` with control characters and lone surrogates spelt out."""
+    return text.replace("\r\n", "\n").translate(_CONTROLS).encode(errors="backslashreplace").decode()
+
+
+def data(text: str) -> None:
+    """Prints a result on stdout: exactly for a pipe or a file, harmlessly for a terminal."""
+    print(printable(text) if sys.stdout.isatty() else text.encode(errors="backslashreplace").decode(), flush=True)
+
+
+def status(text: str) -> None:
+    """Prints progress or an error on stderr."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def json_value(value: object) -> None:
+    """Prints exactly one JSON value, for `--json`."""
+    import json
+
+    print(json.dumps(value), flush=True)
