@@ -23,6 +23,10 @@ class UsageError(ToolkitError):
     exit_code = 2
 
 
+class SettingsError(ToolkitError):
+    """A settings file is unreadable or invalid."""
+
+
 class SandboxError(ToolkitError):
     """The Docker engine, an image, a container or the Deno process failed."""
 

@@ -1,7 +1,7 @@
 """The tools of one engine, and the single gate that every call passes."""
 
 import difflib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from typing import Any, Literal
 
 from toolkit.errors import ToolError, ToolkitError
@@ -21,6 +21,8 @@ class Registry:
         self.direct: Mapping[str, Tool] = {}
         self.listeners: list[Callable[[], None]] = []
         """Called after each change of the tools or their exposure."""
+        self.find_missing: Callable[[str], Awaitable[None]] | None = None
+        """Awaited before an unknown name is refused. It may add the tool, or raise a `ToolError` that says more."""
         self._sources: dict[str, list[Tool]] = {}
         self._exposure_of: Callable[[str], Exposure | None] = lambda name: "direct-and-codemode"
         self.set_tools("the program", tools)
@@ -48,14 +50,24 @@ class Registry:
         self._exposure_of = exposure_of
         self._publish()
 
+    def replace(self, tools: Iterable[Tool], exposure_of: Callable[[str], Exposure | None]) -> None:
+        """Replaces the tools that the registry was made with, and the exposure, as one change."""
+        self._exposure_of = exposure_of
+        self.set_tools("the program", tools)
+
     async def call(self, name: str, arguments: dict[str, Any], *, direct: bool = False) -> ToolResult:
         """Runs a tool if it is exposed at this moment. Raises `ToolError`, or whatever its handler raises."""
-        exposed = self.direct if direct else self.in_cells
-        tool = exposed.get(name)
-        if tool is None:
-            raise self._unavailable(name, exposed, direct)
+        tool = (self.direct if direct else self.in_cells).get(name) or await self._late_tool(name, direct)
         _check_keys(tool, arguments)
         return ToolResult.of(await tool.invoke(arguments))
+
+    async def _late_tool(self, name: str, direct: bool) -> Tool:
+        if self.find_missing and not (name in self.in_cells or name in self.direct or name in RESERVED_NAMES):
+            await self.find_missing(name)
+        exposed = self.direct if direct else self.in_cells
+        if name not in exposed:
+            raise self._unavailable(name, exposed, direct)
+        return exposed[name]
 
     def _publish(self) -> None:
         modes = [(tool, self._exposure_of(tool.name)) for tools in self._sources.values() for tool in tools]
