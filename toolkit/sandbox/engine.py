@@ -33,14 +33,15 @@ def engine_is_remote() -> bool:
     return not engine_address().startswith("unix://")
 
 
-def connect() -> "docker.DockerClient":
+def connect(*, remember: bool = True) -> "docker.DockerClient":
     """A client of an engine that has just answered. docker-py promises no thread safety: keep it to one thread."""
     import docker  # It takes 0.3 s, which only those who reach an engine should pay.
 
     engine_address()  # Refuses an unknown context.
     with engine_errors("Cannot reach the Docker engine"):
         client = docker.from_env(timeout=_REQUEST_TIMEOUT_SECONDS)
-    _used_marker().touch()
+    if remember:
+        _used_marker().touch()
     return client
 
 

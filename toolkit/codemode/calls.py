@@ -1,0 +1,202 @@
+"""Runs the tool calls of one Cell, and sends each reply as soon as it is ready."""
+
+import asyncio
+import json
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from toolkit.codemode import wire
+from toolkit.codemode.cell import MAX_RECORDED_CALLS, CallRecord, Cell
+from toolkit.codemode.result import Failure
+from toolkit.errors import ToolError, ToolkitError
+from toolkit.sandbox.interface import Channel
+from toolkit.tools.registry import Registry
+from toolkit.tools.tool import ToolResult
+
+# An honest worker queues its calls to stay within these.
+MAX_CALLS_IN_FLIGHT = 4096
+MAX_INPUT_BYTES_IN_FLIGHT = 64 * 1024 * 1024
+
+_MAX_UNREAD_REPLY_BYTES = 16 * 1024 * 1024
+_FLUSH_BYTES = 16 * 1024
+_CALLS_PER_TURN = 256
+_LONGEST_ERROR = 100_000
+
+
+class Calls:
+    """A task for each call would cost more than most calls do. Instead a runner takes calls from a queue until one
+    makes it wait, and a spare runner, scheduled beforehand, carries on from there."""
+
+    def __init__(
+        self,
+        registry: Registry,
+        cell: Cell,
+        channel: Channel,
+        end_session: Callable[[Failure], None],
+        before_reply: Callable[[], None],
+    ) -> None:
+        self.in_flight = 0
+        self._registry = registry
+        self._cell = cell
+        self._channel = channel
+        self._end_session = end_session
+        self._before_reply = before_reply
+        self._loop = asyncio.get_running_loop()
+        self._queue: deque[tuple[int, str, dict[str, Any], int]] = deque()
+        self._input_bytes = 0
+        self._runners: set[asyncio.Task[None]] = set()
+        self._spares = 0
+        self._replies: list[bytes] = []
+        self._reply_bytes = 0
+        self._cancelled = False
+
+    def submit(self, payload: bytes) -> None:
+        batch = wire.load_json(payload)
+        if type(batch) is not list or not batch:
+            raise wire.ProtocolError("a malformed batch of calls")
+        share = len(payload) // len(batch)
+        self.in_flight += len(batch)
+        self._input_bytes += share * len(batch)
+        if self.in_flight > MAX_CALLS_IN_FLIGHT or self._input_bytes > MAX_INPUT_BYTES_IN_FLIGHT:
+            raise wire.ProtocolError("too many calls in flight")
+        for call in batch:
+            match call:
+                case [int(number), str(name), arguments] if 0 <= number < 2**32:
+                    self._queue.append((number, name, arguments, share))
+                case _:
+                    raise wire.ProtocolError("a malformed call")
+        self._add_spares()
+
+    def cancel(self) -> set[asyncio.Task[None]]:
+        """Cancels the running tools and drops their late results. Gives the tasks that are still winding down."""
+        self._cancelled = True
+        self._queue.clear()
+        for record in self._cell.calls:
+            if record.outcome == "running":
+                record.outcome, record.seconds = "cancelled", time.monotonic() - record.started
+        for runner in self._runners:
+            runner.cancel()
+        return self._runners
+
+    def _add_spares(self) -> None:
+        # As many again as are busy, so that a thousand calls that all wait start in ten turns of the loop.
+        for _ in range(min(len(self._queue), len(self._runners) - self._spares or 1) - self._spares):
+            self._spares += 1
+            self._runners.add(self._loop.create_task(self._run()))
+
+    async def _run(self) -> None:
+        self._spares -= 1
+        queue, cell, done = self._queue, self._cell, 0
+        try:
+            while queue:
+                if self._channel.write_buffer_size() > _MAX_UNREAD_REPLY_BYTES:
+                    await asyncio.sleep(0.002)
+                    continue
+                number, name, arguments, input_bytes = queue.popleft()
+                if queue and not self._spares:
+                    self._add_spares()
+                cell.call_count += 1
+                record = CallRecord(name[:200]) if cell.call_count <= MAX_RECORDED_CALLS else None
+                if record:
+                    cell.calls.append(record)
+                kind, payload = await self._call(name, arguments)
+                if self._cancelled:
+                    return
+                cell.failed_call_count += kind == wire.REPLY_ERROR
+                if record:
+                    record.outcome = "failed" if kind == wire.REPLY_ERROR else "completed"
+                    record.seconds = time.monotonic() - record.started
+                self.in_flight -= 1
+                self._input_bytes -= input_bytes
+                self._reply(wire.frame(kind, number, payload))
+                done += 1
+                if queue and done % _CALLS_PER_TURN == 0:
+                    await asyncio.sleep(0)  # Other Sessions get their turn.
+        finally:
+            self._runners.discard(asyncio.current_task(self._loop))
+
+    async def _call(self, name: str, arguments: Any) -> tuple[int, bytes]:
+        try:
+            if type(arguments) is not dict:
+                raise ToolError(f"{name} takes one object of named parameters")
+            result = await self._registry.call(name, arguments)
+            if result.terminate:
+                said = " ".join(str(block["text"]) for block in result.content if "text" in block)[:1000]
+                self._end_session(Failure("termination", f"The tool {name} ended the Session{said and ': '}{said}"))
+            return _encode(name, result)
+        except ToolkitError as error:
+            message = str(error)
+        except asyncio.CancelledError:
+            runner = asyncio.current_task()
+            if runner and runner.cancelling():
+                raise
+            message = f"{name} was cancelled"
+        except (Exception, SystemExit) as error:
+            message = f"{name} failed: {type(error).__name__}: {error}"
+        return wire.REPLY_ERROR, message[:_LONGEST_ERROR].encode(errors="replace")
+
+    def _reply(self, frame: bytes) -> None:
+        # While other calls are under way, replies that are ready in the same turn share one write.
+        self._replies.append(frame)
+        self._reply_bytes += len(frame)
+        if not self.in_flight or self._reply_bytes > _FLUSH_BYTES:
+            self._flush()
+        elif len(self._replies) == 1:
+            self._loop.call_soon(self._flush)
+
+    def _flush(self) -> None:
+        if self._replies and not self._cancelled:
+            self._before_reply()
+            self._channel.write(b"".join(self._replies))
+        self._replies.clear()
+        self._reply_bytes = 0
+
+
+def _encode(name: str, result: ToolResult) -> tuple[int, bytes]:
+    kind, payload = wire.REPLY_TEXT, _bare_text(result)
+    if payload is None:
+        fields: dict[str, Any] = {"content": result.content}
+        if result.structured_content is not None:
+            fields["structuredContent"] = result.structured_content
+        if result.details is not None:
+            fields["details"] = result.details
+        kind, payload = wire.REPLY_JSON, _to_json(name, fields)
+    if len(payload) > wire.MAX_MESSAGE_BYTES:
+        raise ToolError(
+            f"The result of {name} is too large",
+            f"it is {len(payload):,} bytes, over the limit of 8 MiB",
+            "Ask for less at a time.",
+        )
+    return kind, payload
+
+
+def _bare_text(result: ToolResult) -> bytes | None:
+    """A result that is one text block travels raw, which saves escaping and parsing it."""
+    if result.structured_content is None and result.details is None and len(result.content) == 1:
+        block = result.content[0]
+        if len(block) == 2 and block.get("type") == "text" and type(text := block.get("text")) is str:
+            try:
+                return text.encode()
+            except UnicodeEncodeError:
+                return None
+    return None
+
+
+def _to_json(name: str, fields: dict[str, Any]) -> bytes:
+    try:
+        payload = orjson.dumps(fields)
+        # orjson writes NaN as null. Only then can the value differ from what its JSON reads back as.
+        if b"null" not in payload or orjson.loads(payload) == fields:
+            return payload
+    except TypeError:
+        pass
+    from pydantic_core import to_jsonable_python
+
+    try:
+        return json.dumps(fields, default=to_jsonable_python, allow_nan=False, separators=(",", ":")).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ToolError(f"The result of {name} is not JSON", str(error)[:300], "Return plain data.") from None

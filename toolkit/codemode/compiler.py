@@ -1,0 +1,131 @@
+"""Takes a Cell from its TypeScript to the code that a worker runs, and a position in that code back to the source."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from toolkit.codemode import positions, syntax, wire
+from toolkit.codemode.connection import Worker
+from toolkit.codemode.pool import Pool
+from toolkit.codemode.result import Failure
+from toolkit.codemode.rewrite import Refused, Rewritten, rewrite
+
+MAX_CELL_BYTES = 1024 * 1024
+# Deno's compiler aborts the process on deep nesting, of brackets, arrows or anything else. The shortest Cell known to
+# do so has over 2,000 bytes. Longer ones than this are therefore compiled in a worker that holds no Session.
+_HARMLESS_BYTES = 1500
+_COMPILE_SECONDS = 20
+_INLINE_REWRITE_BYTES = 16 * 1024
+_FENCE = re.compile(r"[\s\ufeff]*(`{3,}|~{3,})[ \t]*(?:typescript|javascript|tsx?|jsx?)?[ \t]*\r?\n", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class Compiled:
+    javascript: bytes
+    mappings: str | None
+    """`None` when `javascript` has the source's own positions."""
+    rewritten: Rewritten
+
+    def place(self, line: int, column: int) -> str:
+        """ " at cell:4:3" for a position in the rewritten code, or nothing if it is unknown."""
+        if line < 1 or column < 1:
+            return ""
+        body = self.rewritten.code.partition(b"\n")[2]
+        offset = self.rewritten.source_offset(positions.offset_at(body, line, column))
+        return _place(self.javascript, self.mappings, offset)
+
+
+def source_bytes(script: str) -> bytes:
+    """The Cell without a Markdown fence around it, at the same lines. Refuses one that is too large."""
+    # Half a surrogate pair becomes an escape, which means the same in the strings where it can stand.
+    if (
+        len(script) > MAX_CELL_BYTES
+        or len(source := _unfenced(script).encode(errors="backslashreplace")) > MAX_CELL_BYTES
+    ):
+        raise Failure("script", "The Cell is over the limit of 1 MiB. Split it, or read its data through a tool")
+    return source
+
+
+class Compiler:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._spare: Worker | None = None
+        self._turn = asyncio.Lock()
+
+    async def compile(self, source: bytes, worker: Worker) -> Compiled:
+        javascript, mappings, program = source, None, None
+        # TypeScript that is also valid JavaScript means something else only with type arguments, as in `f<T>(x)`.
+        if len(source) <= _HARMLESS_BYTES and not (b"<" in source and b">" in source):
+            program = syntax.parse(source)
+        if program is None or program.has_error:
+            program = None
+            javascript, mappings = await self._strip(source, worker, thorough=False)
+        try:
+            if len(javascript) > _INLINE_REWRITE_BYTES:
+                rewritten = await asyncio.to_thread(rewrite, javascript, from_transform=mappings is not None)
+            else:
+                rewritten = rewrite(javascript, program, from_transform=mappings is not None)
+        except Refused as refusal:
+            place = _place(javascript, mappings, refusal.offset)
+            raise Failure("script", f"SyntaxError: {refusal.message}{place}") from None
+        except LookupError:
+            raise Failure("script", "SyntaxError: A declaration uses syntax that is not supported") from None
+        return Compiled(javascript, mappings, rewritten)
+
+    async def explain(self, source: bytes, worker: Worker, message: str) -> Failure:
+        """V8 gives a syntax error no position. Deno's compiler, if it objects too, does."""
+        try:
+            await self._strip(source, worker, thorough=True)
+        except Failure as failure:
+            return failure
+        return Failure("script", message)
+
+    def close(self) -> None:
+        if self._spare:
+            self._spare.end(Failure("cancellation", "CodeMode was shut down"))
+
+    async def _strip(self, source: bytes, worker: Worker, *, thorough: bool) -> tuple[bytes, str | None]:
+        if len(source) <= _HARMLESS_BYTES:
+            answer = await worker.ask(wire.STRIP, source, thorough)
+        else:
+            answer = await self._ask_spare(source, thorough)
+        match answer:
+            case {"code": str(code), "mappings": str(mappings)}:
+                return code.encode(errors="backslashreplace"), mappings
+            case {"code": str(code)}:
+                return code.encode(errors="backslashreplace"), None
+            case {"error": str(message), "line": int(line), "column": int(column)}:
+                raise Failure("script", f"{message[:2000]} at cell:{line}:{column}")
+            case {"error": str(message)}:
+                raise Failure("script", message[:2000])
+        raise wire.ProtocolError("a malformed answer")
+
+    async def _ask_spare(self, source: bytes, thorough: bool) -> Any:
+        async with self._turn:
+            if self._spare is None or self._spare.ended:
+                self._spare = await self._pool.take()
+            try:
+                async with asyncio.timeout(_COMPILE_SECONDS):
+                    return await self._spare.ask(wire.STRIP, source, thorough)
+            except BaseException as error:
+                self.close()
+                if isinstance(error, TimeoutError | Failure):
+                    raise Failure(
+                        "script", "The Cell is nested too deeply, or is too complex, to compile. Flatten or split it"
+                    ) from None
+                raise
+
+
+def _unfenced(script: str) -> str:
+    opening = _FENCE.match(script)
+    if opening and (body := script[opening.end() :].rstrip()).endswith(opening[1]):
+        return "\n" * opening[0].count("\n") + body.removesuffix(opening[1])
+    return script
+
+
+def _place(javascript: bytes, mappings: str | None, offset: int) -> str:
+    position: tuple[int, int] | None = positions.position_at(javascript, offset)
+    if position and mappings is not None:
+        position = positions.through_source_map(mappings, *position)
+    return f" at cell:{position[0]}:{position[1]}" if position else ""
