@@ -25,3 +25,9 @@ def json_value(value: object) -> None:
     import json
 
     print(json.dumps(value), flush=True)
+
+
+def table(rows: list[tuple[str, ...]]) -> None:
+    """Prints rows as aligned columns on stdout."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    data("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
