@@ -18,7 +18,8 @@ from toolkit import __version__
 from toolkit.errors import ToolError, ToolkitError
 from toolkit.settings.variables import Expanded
 from toolkit.tools.tool import ToolResult
-from toolkit.tools.upstream_transport import Transport
+from toolkit.tools.upstream_http import WebChannel
+from toolkit.tools.upstream_stdio import ServerProcess
 
 _MOST_TOOLS = 20_000
 _MOST_PAGES = 2_000
@@ -50,7 +51,8 @@ class Connection:
         self._stale = asyncio.Event()
         self._listing = asyncio.Lock()
         self._scope = anyio.CancelScope()
-        self._transport = Transport(settings.server, project, self._end)
+        self._process = ServerProcess(self._end)
+        self._web = WebChannel()
 
     async def run(self) -> None:
         """Connects, reports the tools and each change of them, and returns at the end. Raises `ToolkitError`."""
@@ -64,6 +66,7 @@ class Connection:
                         raise
                     # Some older servers exit when their first message is not `initialize`.
                     self._ended.clear()
+                    self._process = ServerProcess(self._end)
                     await self._serve("legacy")
             except Exception as error:
                 raise ToolkitError(self._explain(error)) from None
@@ -85,7 +88,7 @@ class Connection:
             result = await self._client.call_tool(tool, arguments)
         except Exception as error:
             raise self._call_failure(error) from None
-        content = [block.model_dump(by_alias=True, mode="json", exclude_none=True) for block in result.content]
+        content = [block.model_dump(by_alias=True, exclude_none=True) for block in result.content]
         if result.is_error:
             text = "\n".join(block["text"] for block in content if "text" in block)
             why = text or str(result.structured_content or "it gave no reason")
@@ -103,8 +106,9 @@ class Connection:
                         self._on_tools(await _list_tools(self._client))
 
     async def _serve(self, mode: str) -> None:
+        server = self._settings.server
         client = Client(
-            self._transport.open(),
+            self._web.open(server) if server.url else self._process.open(server, self._project),
             mode=mode,
             client_info=types.Implementation(name="toolkit", version=__version__),
             message_handler=self._on_message,
@@ -156,9 +160,6 @@ class Connection:
             self._end()
             return SessionExpired(what, "it has forgotten this connection")
         if isinstance(error, ConnectionClosedError):
-            # Over HTTP the other calls have requests of their own, which may still succeed.
-            if not self._settings.server.url:
-                self._end()
             return ToolError(what, self._explain(error), "The call is not retried; the next one connects again.")
         return ToolError(what, self._explain(error))
 
@@ -166,7 +167,7 @@ class Connection:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, ConnectionClosedError) and not self._settings.server.url:
-            return f"it exited{self._last_words()}"
+            return self._process.ending + self._last_words()
         if isinstance(error, ConnectionClosedError):
             why = f"the connection failed ({error.__cause__ or error})"
         elif isinstance(error, OSError) and self._settings.server.command:
@@ -175,11 +176,11 @@ class Connection:
             problem = error.errors()[0]
             why = f"its answer is not valid MCP ({'.'.join(map(str, problem['loc']))}: {problem['msg']})"
         else:
-            why = self._transport.refusal or str(error) or type(error).__name__
+            why = self._web.refusal or str(error) or type(error).__name__
         return self._settings.redact(why)
 
     def _last_words(self) -> str:
-        text = " ".join(self._settings.redact(self._transport.stderr.decode(errors="replace")).split())
+        text = " ".join(self._settings.redact(self._process.stderr.decode(errors="replace")).split())
         return f" (stderr: {text[-_STDERR_SHOWN:]})" if text else ""
 
 
@@ -195,7 +196,7 @@ async def _list_tools(client: Client) -> list[dict[str, Any]]:
             if error.code == types.METHOD_NOT_FOUND and client.server_capabilities.tools is None:
                 return []
             raise
-        tools += [tool.model_dump(by_alias=True, mode="json", exclude_none=True) for tool in page.tools]
+        tools += [tool.model_dump(by_alias=True, exclude_none=True) for tool in page.tools]
         if not (cursor := page.next_cursor):
             return tools
     raise ToolkitError(f"its list of tools does not end, or has more than {_MOST_TOOLS}")
