@@ -1,0 +1,127 @@
+"""The workspace in a running container."""
+
+import asyncio
+import errno
+import os
+import posixpath
+from shlex import quote
+
+from toolkit.errors import SandboxError, ToolError
+from toolkit.sandbox.container_shell import ContainerShells
+from toolkit.tools.workspace.container_files import LIST_FOLDERS, parse_listings
+from toolkit.tools.workspace.interface import Output, Workspace
+from toolkit.tools.workspace.paths import LARGEST_FILE_BYTES, Kind, SymlinkOnPath, os_error
+
+_MOST_COMMANDS_AT_ONCE = 16
+_MOST_FILE_SCRIPTS_AT_ONCE = 4
+_FILE_SCRIPT_SECONDS = 60.0
+_LARGEST_BATCH_BYTES = 4 * LARGEST_FILE_BYTES
+_LONGEST_COMPLAINT_BYTES = 500
+
+# Scripts report through exit codes that no utility uses.
+_SYMLINK = 90
+_ERRORS = {91: errno.ENOENT, 92: errno.ENOTDIR, 93: errno.EISDIR, 94: errno.ENXIO, 95: errno.EACCES}
+_EXISTS = '[ -e "$p" ] || exit 91; '
+_REGULAR = '[ -d "$p" ] && exit 93; [ -f "$p" ] || exit 94; '
+_READABLE = '[ -r "$p" ] || exit 95; '
+_PASSABLE = '[ -d "$p" ] || [ ! -e "$p" ] || exit 92; [ -x "$p" ] || [ ! -e "$p" ] || exit 95; '
+_READ = f'{_EXISTS}{_REGULAR}{_READABLE}exec head -c {LARGEST_FILE_BYTES + 1} <"$p"'
+_KIND = f'{_EXISTS}if [ -d "$p" ]; then printf d; elif [ -f "$p" ]; then printf f; fi'
+_LIST = f'{_EXISTS}{_PASSABLE}{_READABLE}cd "$p" || exit; set -- ./; {LIST_FOLDERS}'
+# The size is checked because a broken connection looks like the end of the data.
+_WRITE = f"""
+if [ -e "$p" ]; then {_REGULAR} [ -w "$p" ] || exit 95; cp -p "$p" "$draft"
+else [ -d "${{p%/*}}" ] || mkdir -p "${{p%/*}}"; fi &&
+cat >"$draft" && [ $(wc -c <"$draft") -eq "$size" ] && mv -f "$draft" "$p" || {{ rm -f "$draft"; exit 1; }}
+"""
+# `readlink -f` needs the folders to exist, so the missing end of the path is put back afterwards.
+_RESOLVE = rf"""
+rest=; while [ ! -e "$p" ] && [ ! -L "$p" ]; do rest=/${{p##*/}}$rest; p=${{p%/*}}; done
+pwd -P; printf '\0'; readlink -f "$p" || exit {_SYMLINK}; printf '\0%s' "$rest"
+"""
+
+
+class ContainerWorkspace(Workspace):
+    """`root` is a path in the container, which needs a POSIX shell and its utilities. Nothing starts until a call."""
+
+    def __init__(self, container_id: str, root: str | os.PathLike[str]) -> None:
+        super().__init__(posixpath.normpath(root), self._collect)
+        self._shells = ContainerShells(container_id)
+        # Separate, so that long commands cannot keep a `read` waiting.
+        self._command_turns = asyncio.Semaphore(_MOST_COMMANDS_AT_ONCE)
+        self._file_turns = asyncio.Semaphore(_MOST_FILE_SCRIPTS_AT_ONCE)
+
+    async def aclose(self) -> None:
+        await super().aclose()
+        await self._shells.aclose()
+
+    async def _resolve(self, relative: str) -> tuple[str, str]:
+        fields = os.fsdecode(await self._collect(f"p={quote(f'./{relative}')}{_RESOLVE}")).split("\n\0")
+        if len(fields) != 3:
+            raise OSError(errno.EIO, "the container's answer makes no sense")
+        return fields[0], fields[1] + fields[2]
+
+    async def _read(self, relative: str) -> bytes:
+        data = await self._collect(_approach(relative) + _READ)
+        if len(data) > LARGEST_FILE_BYTES:
+            raise os_error(errno.EFBIG)
+        return data
+
+    async def _write(self, relative: str, data: bytes) -> None:
+        draft = posixpath.join(".", posixpath.dirname(relative), f".toolkit-{os.urandom(8).hex()}")
+        script = f"{_approach(relative)}draft={quote(draft)} size={len(data)}{_WRITE}"
+        # Killing the script would leave its draft behind.
+        writing = asyncio.ensure_future(self._collect(script, data))
+        try:
+            await asyncio.shield(writing)
+        finally:
+            await asyncio.wait([writing])
+
+    async def _kind(self, relative: str) -> Kind:
+        kinds: dict[bytes, Kind] = {b"d": "directory", b"f": "file"}
+        return kinds.get(await self._collect(_approach(relative) + _KIND), "other")
+
+    async def _entries(self, relative: str) -> list[tuple[str, Kind]]:
+        found = parse_listings(await self._collect(_approach(relative) + _LIST), [""], [])[""]
+        return [(name, kind) for kind, names in found.items() for name in names]
+
+    async def _run(self, command: str, on_stdout: Output, on_stderr: Output) -> int:
+        script = f'set -- -c -- {quote(command)}; command -v bash >/dev/null && exec bash "$@"; exec sh "$@"'
+        async with self._command_turns:
+            return await self._in_root(script, b"", on_stdout, on_stderr)
+
+    async def _collect(self, script: str, stdin: bytes = b"") -> bytes:
+        output, complaint = bytearray(), bytearray()
+
+        def keep(data: bytes) -> None:
+            output.extend(data)
+            if len(output) > _LARGEST_BATCH_BYTES:
+                raise OSError(errno.EFBIG, f"the container sent more than {_LARGEST_BATCH_BYTES >> 20} MiB at once")
+
+        def keep_complaint(data: bytes) -> None:
+            complaint.extend(data[: _LONGEST_COMPLAINT_BYTES - len(complaint)])
+
+        try:
+            async with self._file_turns, asyncio.timeout(_FILE_SCRIPT_SECONDS):
+                status = await self._in_root(script, stdin, keep, keep_complaint)
+        except TimeoutError:
+            raise OSError(errno.EIO, f"the container did not answer within {_FILE_SCRIPT_SECONDS:g} s") from None
+        if status == _SYMLINK:
+            raise SymlinkOnPath
+        if status in _ERRORS:
+            raise os_error(_ERRORS[status])
+        if status:
+            raise OSError(errno.EIO, f"the container said {complaint.decode(errors='replace').strip()!r}")
+        return bytes(output)
+
+    async def _in_root(self, script: str, stdin: bytes, on_stdout: Output, on_stderr: Output) -> int:
+        try:
+            return await self._shells.run(f"cd {quote(self.root)} || exit; {script}", stdin, on_stdout, on_stderr)
+        except SandboxError as error:
+            raise ToolError(*error.args) from error
+
+
+def _approach(relative: str) -> str:
+    """A script that goes down the path without passing a symlink, and leaves it in `$p`."""
+    names = " ".join(map(quote, relative.split("/")))
+    return f'p=.; for name in {names}; do {_PASSABLE}p=$p/$name; [ -L "$p" ] && exit {_SYMLINK}; done; '

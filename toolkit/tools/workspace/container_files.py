@@ -1,0 +1,85 @@
+"""Shell scripts that list and read many of a container's files at once, and the parsing of what they print.
+
+A container may print anything. Names that were not asked about are dropped, and none is used on the host.
+"""
+
+import os
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+
+from toolkit.tools.workspace.paths import LARGEST_FILE_BYTES, Kind
+
+_KINDS: dict[str, Kind] = {"f": "file", "d": "directory", "l": "symlink", "o": "other"}
+_UNREADABLE = "x"
+_LONGEST_NEEDLES_BYTES = 32_000
+
+LIST_FOLDERS = r"""
+for folder; do [ -r "$folder" ] && [ -x "$folder" ] || [ ! -e "$folder" ] || printf 'x%s\0' "$folder"; done
+find "$@" -mindepth 1 -maxdepth 1 \( -type f -exec printf 'f%s\0' {} + -o -type d -exec printf 'd%s\0' {} + \
+  -o -type l -exec printf 'l%s\0' {} + -o -exec printf 'o%s\0' {} + \)
+"""
+_LIST_UNREADABLE = r"""for file; do [ -r "$file" ] || printf '%s\n' "$file"; done"""
+_LIST_SKIPPED = rf"""
+for file; do [ -r "$file" ] || [ ! -e "$file" ] || printf '%s\0' "$file"; done
+find "$@" -prune \( ! -type f -o -size +{LARGEST_FILE_BYTES}c \) -print0
+"""
+
+
+def parse_listings(output: bytes, folders: list[str], skipped: list[str]) -> dict[str, dict[Kind, list[str]]]:
+    listings: dict[str, dict[Kind, list[str]]] = {each: {kind: [] for kind in _KINDS.values()} for each in folders}
+    for record in output.decode(errors="surrogateescape").split("\0"):
+        code, path = record[:1], record[3:]
+        folder, _, name = path.rpartition("/")
+        if code == _UNREADABLE and path in listings:
+            skipped.append(path)
+        elif code in _KINDS and folder in listings and name not in ("", ".", ".."):
+            listings[folder][_KINDS[code]].append(name)
+    return listings
+
+
+class ContainerTree:
+    """The `Tree` of a folder in a container."""
+
+    parallel = False
+
+    def __init__(self, collect: Callable[[str, bytes], bytes]) -> None:
+        self._collect = collect
+
+    def scan(self, folders: list[str], skipped: list[str]) -> dict[str, dict[Kind, list[str]]]:
+        return parse_listings(self._for_all(folders, LIST_FOLDERS), folders, skipped)
+
+    def texts(
+        self, paths: list[str], skipped: list[str], needles: list[bytes], fold: bool
+    ) -> Iterator[tuple[str, bytes]]:
+        # The container's grep only picks the files worth fetching, so its dialect does not matter.
+        options = " ".join(f"-e {shlex.quote(os.fsdecode(needle))}" for needle in needles)
+        options = options if len(options) < _LONGEST_NEEDLES_BYTES else "-e ''"
+        pick = f'{_LIST_UNREADABLE}; LC_ALL=C grep -lIF{"i" * fold} {options} "$@"; [ $? -le 2 ] || exit 255'
+        picked = set(os.fsdecode(self._for_all(paths, pick)).split("\n"))
+        paths = [path for path in paths if f"./{path}" in picked or "\n" in path]
+        unfit = set(os.fsdecode(self._for_all(paths, _LIST_SKIPPED)).split("\0"))
+        skipped += [path for path in paths if f"./{path}" in unfit]
+        if paths := [path for path in paths if f"./{path}" not in unfit]:
+            # One `cat` prints them all, with a file that holds a random word after each.
+            word = os.urandom(16).hex()
+            divider = f"/dev/shm/toolkit-{word}"
+            script = f"printf {word} >{divider} || exit; xargs -0 cat; rm -f {divider}"
+            output = self._collect(script, _arguments(each for path in paths for each in (f"./{path}", divider)))
+            contents = output.split(word.encode())[:-1]
+            if len(contents) != len(paths):
+                raise OSError("the container did not send every file")
+            yield from zip(paths, contents, strict=True)
+
+    def git_file(self, path: str) -> bytes:
+        quoted = shlex.quote(path.replace("\0", ""))
+        return self._collect(f"if [ -f {quoted} ]; then head -c 1048576 <{quoted}; fi; exit 0", b"")
+
+    def _for_all(self, paths: list[str], script: str) -> bytes:
+        """Runs `script` with the paths as its arguments. A file that vanishes is no failure; a missing utility is."""
+        tolerant = f"{script.strip()}\n[ $? -le 1 ]"
+        arguments = _arguments(f"./{path}" for path in paths)
+        return self._collect(f"xargs -0 sh -c {shlex.quote(tolerant)} sh", arguments) if paths else b""
+
+
+def _arguments(words: Iterable[str]) -> bytes:
+    return os.fsencode("\0".join(words) + "\0")
