@@ -1,0 +1,23 @@
+"""Approve the current proposal as the stream's next numbered change.
+
+Run it in the stream's worktree. It prints the number, path and title as JSON.
+"""
+
+import argparse
+
+from toolkit.cli import options, terminal
+
+EXAMPLES = """
+codeless approve search-planner
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("session", metavar="PLANNER_SESSION", help="the name of the stream, then -planner")
+    options.add_project(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from toolkit.streams.approval import approve, stream_of_planner
+
+    terminal.json_value(approve(stream_of_planner(args.session, args.project)).to_dict())

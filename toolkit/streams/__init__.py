@@ -1,0 +1,1 @@
+"""Streams: one branch, worktree and container each, moving one change at a time. Every function here blocks."""

@@ -1,0 +1,57 @@
+"""What differs from HEAD in a checkout, whatever the user's settings would hide."""
+
+import os
+from collections.abc import Sequence
+
+from toolkit.errors import ToolkitError
+from toolkit.streams.git import Git
+
+# The number of fields before the path, in each kind of entry of `status --porcelain=v2`.
+_FIELDS = {"1": 8, "u": 10, "?": 1}
+
+
+def status_arguments(git: Git) -> list[str]:
+    # To see whether a submodule is dirty, git runs inside it, under settings that a container may have written.
+    submodules = git.settings.get("diff.ignoreSubmodules", "none")
+    return [
+        "status",
+        "--porcelain=v2",
+        "-z",
+        "--no-renames",
+        "--untracked-files=all",
+        f"--ignore-submodules={submodules}",
+    ]
+
+
+def parse_paths(output: bytes) -> list[str]:
+    entries = os.fsdecode(output).split("\0")
+    return [entry.split(" ", _FIELDS[entry[0]])[-1] for entry in entries if entry[:1] in _FIELDS]
+
+
+def changed_paths(git: Git) -> list[str]:
+    return parse_paths(git.output(*status_arguments(git)))
+
+
+def require_clean(git: Git, what: str, next_step: str) -> None:
+    if paths := changed_paths(git):
+        raise ToolkitError(what, f"{git.folder} has uncommitted changes ({listed(paths)})", next_step)
+
+
+def stage_everything(git: Git) -> None:
+    """Stages every change. A container must be frozen meanwhile, so that nothing appears after the checks."""
+    nested = [path for path in changed_paths(git) if path.endswith("/")]
+    if "diff.ignoreSubmodules" in git.settings:  # `git add` would run inside these, whatever it is told.
+        entries = git.fields("ls-files", "--stage", "-z")
+        links = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
+        nested += [path for path in links if os.path.lexists(git.folder / path / ".git")]
+    if nested:
+        raise ToolkitError(
+            f"Cannot commit {listed(nested)}",
+            "it is a nested git repository, whose files git would leave out",
+            "Delete its .git, or add it to .gitignore.",
+        )
+    git("add", "--all")
+
+
+def listed(paths: Sequence[str]) -> str:
+    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")

@@ -1,0 +1,72 @@
+"""Keeps the host's git from running anything that a container wrote.
+
+A container cannot change git's settings, but it writes the files that they point at: a relative `core.hooksPath`,
+or a filter such as `./scripts/clean` that any `.gitattributes` can select. So those settings are overridden.
+"""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from toolkit.streams import files
+from toolkit.streams.git import Git
+
+GUARD_FILE = "codeless.config"
+_ALWAYS = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "diff.ignoreSubmodules": "dirty",
+    "status.submoduleSummary": "false",
+}
+_STOCK_LFS = re.compile(r"git[- ]lfs (clean|smudge|filter-process)( --skip)?( --)?( %f)?")
+
+
+def guard_settings(configured: Mapping[str, str], primary: Path) -> dict[str, str]:
+    """The overrides that make the `configured` settings safe in a worktree that a container writes."""
+    settings = dict(_ALWAYS)
+    for key, value in configured.items():
+        section, name, driver = key.partition(".")[0], key.rpartition(".")[2], key.rpartition(".")[0]
+        if section == "filter" and name in ("clean", "smudge", "process") and not _STOCK_LFS.fullmatch(value):
+            # Required, so that git stops at such a file: skipping a filter could commit a secret unencrypted.
+            settings |= {key: "", f"{driver}.required": "true"}
+        elif (section, name) in (("merge", "driver"), ("diff", "command"), ("diff", "external")):
+            settings[key] = "false"
+        elif (section, name) == ("diff", "textconv"):
+            settings[key] = "cat"
+        elif (section, name) == ("hook", "command"):
+            settings[f"{driver}.enabled"] = "false"
+        elif section == "gpg" and name in ("program", "defaultkeycommand") and re.match(r"[^/~\s]+/", value):
+            settings[key] = str(primary / value)
+    return settings
+
+
+def install(repository: Git, admin: Path, settings: Mapping[str, str]) -> None:
+    """Applies `settings` to the operator's own git commands too, in that one worktree."""
+    files.replace(admin / GUARD_FILE, config_text(settings))
+    repository("config", "--local", f"{_section(admin)}.path", f"worktrees/{admin.name}/{GUARD_FILE}")
+
+
+def uninstall(repository: Git, admin: Path) -> None:
+    repository.attempt("config", "--local", "--remove-section", _section(admin))
+
+
+def config_text(settings: Mapping[str, str]) -> str:
+    """`settings` as a git config file."""
+    lines = []
+    for key, value in settings.items():
+        section, _, rest = key.partition(".")
+        subsection, _, name = rest.rpartition(".")
+        lines += [
+            f"[{section} {_quoted(subsection)}]" if subsection else f"[{section}]",
+            f"\t{name} = {_quoted(value)}",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def _section(admin: Path) -> str:
+    return f"includeIf.gitdir:**/worktrees/{admin.name}"

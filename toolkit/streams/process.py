@@ -1,0 +1,104 @@
+"""The one place where streams start a program on the host."""
+
+import contextlib
+import os
+import shutil
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sh
+
+from toolkit.errors import ToolkitError
+from toolkit.streams import locks
+
+Report = Callable[[str], None]
+"""Takes one line of progress or of a command's live output."""
+
+# Git sets these for hooks and aliases. Inherited, they would point every child at the wrong repository.
+_REPOSITORY_VARIABLES = {
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_WORK_TREE",
+}
+_ANY_EXIT = range(-signal.NSIG, 256)
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+
+def host_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+
+
+def capture(
+    argv: Sequence[str], folder: Path, env: Mapping[str, str], stdin: bytes = b"", shield: bool = False
+) -> Finished:
+    """Runs a short command to its end. With `shield`, a signal to our process group does not reach it.
+
+    It inherits our locks, so that if we are killed no other command starts on top of its unfinished work.
+    """
+    done = _start(argv, folder, env, stdin, _out_bufsize=1 << 16, _new_session=shield, _pass_fds=locks.held())
+    return Finished(done.exit_code, done.stdout, done.stderr)
+
+
+def run_live(argv: Sequence[str], folder: Path, report: Report) -> int:
+    """Runs a project's command, reporting each line as it comes. Its process group ends with it."""
+    running = _start(
+        argv,
+        folder,
+        host_environment(),
+        _out=lambda line: report(_text(line).rstrip("\r\n")),
+        _err_to_out=True,
+        _decode_errors="replace",
+        _new_session=True,
+        _bg=True,
+        _bg_exc=False,
+    )
+    try:
+        return int(running.wait().exit_code)
+    finally:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(running.pid, signal.SIGKILL)
+
+
+def replace_process(argv: Sequence[str], folder: Path) -> int:
+    """Becomes `argv`, which so gets the terminal, the signals and the exit code."""
+    env = host_environment()
+    program = _find(argv[0], folder, env)
+    os.chdir(folder)
+    os.execve(program, list(argv), env | {"PWD": str(folder)})
+
+
+def _start(argv: Sequence[str], folder: Path, env: Mapping[str, str], stdin: bytes = b"", **options: Any) -> Any:
+    command = sh.Command(_find(argv[0], folder, env))
+    options |= {"_cwd": str(folder), "_env": dict(env), "_tty_out": False, "_return_cmd": True, "_ok_code": _ANY_EXIT}
+    try:
+        with open(os.devnull, "rb") as nothing:
+            return command(*argv[1:], _in=stdin or nothing, **options)
+    except sh.ForkException as error:
+        raise ToolkitError(f"Cannot run {argv[0]!r} in {folder}", str(error).strip().splitlines()[-1].strip()) from None
+
+
+def _find(program: str, folder: Path, env: Mapping[str, str]) -> str:
+    found = shutil.which(os.path.join(folder, program) if "/" in program else program, path=env.get("PATH"))
+    if found is None:
+        raise ToolkitError(
+            f"Cannot run {program!r}", "no such executable was found", "Install it, or correct the command."
+        )
+    return found
+
+
+def _text(line: str | bytes) -> str:
+    return line if isinstance(line, str) else line.decode(errors="replace")

@@ -1,0 +1,136 @@
+"""Finds the repository, its checkouts and the state that they share."""
+
+import os
+import re
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from toolkit.errors import ToolkitError
+from toolkit.streams import files, git_guard, locks
+from toolkit.streams.git import Git, failure
+from toolkit.streams.record import read_record
+
+SLUG = re.compile(r"[a-z][a-z0-9-]{0,23}")
+STATE_PATH = ".codeless/state"
+
+
+@dataclass
+class Project:
+    checkout: Path
+    """The checkout that the command was run in."""
+    common_dir: Path
+
+    @classmethod
+    def discover(cls, start: str | Path | None = None) -> "Project":
+        folder = Path(os.path.realpath(start or os.getcwd()))
+        folder = _enclosing_contained_worktree(folder) or folder
+        done = Git(folder).attempt("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+        if done.code:
+            raise failure(f"{folder} is not in a git checkout", done, "Run this inside your project.")
+        checkout, common_dir = (Path(os.path.realpath(os.fsdecode(line))) for line in done.stdout.splitlines())
+        return cls(checkout, common_dir)
+
+    @cached_property
+    def git(self) -> Git:
+        """For refs, objects and settings: it has no worktree."""
+        return Git(self.common_dir, self.common_dir)
+
+    @cached_property
+    def git_settings(self) -> dict[str, str]:
+        entries = (entry.partition("\n") for entry in self.git.fields("config", "--list", "-z"))
+        return {key: value if has_value else "true" for key, has_value, value in entries}
+
+    @cached_property
+    def guard(self) -> dict[str, str]:
+        return git_guard.guard_settings(self.git_settings, self.primary)
+
+    @property
+    def primary(self) -> Path:
+        """The first checkout; in a bare layout, the bare folder."""
+        return self.common_dir.parent if self.common_dir.name == ".git" else self.common_dir
+
+    @cached_property
+    def state(self) -> Path:
+        configured = self.git_settings.get("codeless.workspaceroot")
+        if configured is not None and not os.path.isabs(configured):
+            raise ToolkitError(
+                f"Cannot use codeless.workspaceRoot {configured!r}",
+                "it is not an absolute path",
+                "Set it with `git config --local codeless.workspaceRoot /absolute/path`.",
+            )
+        return Path(os.path.realpath(configured or self.primary / STATE_PATH))
+
+    @property
+    def private_dir(self) -> Path:
+        """Our own records and locks. They are in the git folder, which no container writes and `git clean` spares."""
+        return self.common_dir / "codeless"
+
+    @cached_property
+    def integration_branch(self) -> str:
+        """What the invoking checkout says, unless a container could have written that."""
+        if self.checkout.parent == self.state / "worktree":
+            record = read_record(self.private_dir / self.checkout.name)
+            if record and record.workspace is not None:
+                return record.integration_branch
+        from toolkit.streams.config import load_config  # pydantic is slow to import, and `status` needs none of it.
+
+        return load_config(self.checkout).integration_branch
+
+    def make_state(self) -> None:
+        self.state.mkdir(parents=True, exist_ok=True)
+        if self.state == self.primary / STATE_PATH:
+            files.create(self.state / ".gitignore", "*\n")
+
+    def worktrees_locked(self) -> AbstractContextManager[None]:
+        """Git fails to list worktrees while another git is half-way through adding one."""
+        return locks.hold(self.private_dir / "worktrees.lock")
+
+    def checkouts_of(self, branch: str) -> list[Path]:
+        """Every registered checkout that has `branch`, even one whose folder is gone."""
+        with self.worktrees_locked():
+            blocks = [block.split("\n") for block in self.git("worktree", "list", "--porcelain").split("\n\n")]
+        found = [Path(lines[0].removeprefix("worktree ")) for lines in blocks if f"branch refs/heads/{branch}" in lines]
+        return [Path(os.path.realpath(path)) for path in found]
+
+    def branch_commit(self, branch: str) -> str:
+        commit = self.git.commit_id(f"refs/heads/{branch}")
+        if commit is None:
+            raise ToolkitError(f"The branch {branch} does not exist", "", "Create it, or correct `integrationBranch`.")
+        return commit
+
+    def integration_checkout(self, branch: str) -> Path:
+        for path in self.checkouts_of(branch):
+            if (path / ".git").exists():
+                return path
+        raise ToolkitError(
+            f"The integration branch {branch} is not checked out anywhere",
+            "",
+            f"Switch a checkout to it, or run `git worktree add FOLDER {branch}`.",
+        )
+
+    @cached_property
+    def admin_dirs(self) -> dict[Path, Path]:
+        """Each linked worktree's folder under `.git/worktrees`, by git's records rather than its own `.git` file."""
+        found = {}
+        for pointer in self.common_dir.glob("worktrees/*/gitdir"):
+            try:
+                target = os.fsdecode(pointer.read_bytes()).removesuffix("\n")
+            except FileNotFoundError:
+                continue
+            found[Path(os.path.realpath((pointer.parent / target).parent))] = pointer.parent
+        return found
+
+    def forget_worktrees(self) -> None:
+        self.__dict__.pop("admin_dirs", None)
+
+
+def _enclosing_contained_worktree(folder: Path) -> Path | None:
+    """The outermost one. A container can make a repository below it, with any settings and config that it likes."""
+    for candidate in reversed([folder, *folder.parents]):
+        if candidate.parent.name == "worktree" and (candidate / ".git").is_file():
+            admin = candidate / os.fsdecode((candidate / ".git").read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+            if (admin / git_guard.GUARD_FILE).exists():
+                return candidate
+    return None

@@ -1,0 +1,85 @@
+"""Puts a stream's commit on the integration commit, and picks up a rebase that stopped or was killed."""
+
+import os
+import re
+from pathlib import Path
+
+from toolkit.errors import ToolkitError
+from toolkit.streams import files
+from toolkit.streams.changed_files import changed_paths, listed, stage_everything
+from toolkit.streams.git import failure
+from toolkit.streams.process import Finished, Report
+from toolkit.streams.stream import Stream
+
+_CONFLICT_MARKER = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
+
+
+def start(stream: Stream, base: str) -> None:
+    done = stream.git.attempt("rebase", "--merge", "--no-fork-point", "--no-rerere-autoupdate", "--quiet", base)
+    if done.code and stream.rebase_dir() and not _unmerged(stream):
+        stream.git("rebase", "--abort")  # Signing failed, say. The worktree was clean, so this loses nothing.
+    _require_finished(stream, done)
+
+
+def resume(stream: Stream, report: Report) -> None:
+    """Continues a rebase whose conflicts are resolved in the files; undoes one that was killed."""
+    notes = stream.rebase_dir()
+    assert notes
+    stopped = notes / "stopped-sha"
+    if not stopped.exists():
+        _undo_interrupted(stream, report)
+        return
+    if unresolved := [path for path in _unmerged(stream) if _is_unresolved(stream, path, stopped)]:
+        raise _conflict(stream, unresolved)
+    stage_everything(stream.git)
+    _require_finished(stream, stream.git.attempt("rebase", "--continue"))
+
+
+def _undo_interrupted(stream: Stream, report: Report) -> None:
+    git = stream.git
+    if changed_paths(git):
+        # Probably a half-done checkout, but someone may have edited a file since.
+        stage_everything(git)
+        saved = git(
+            "commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Files of an interrupted rebase", git("write-tree")
+        )
+        ref = f"refs/codeless/rescued/{stream.slug}/{saved[:12]}"
+        git("update-ref", ref, saved)
+        report(f"An earlier rebase was interrupted. The files that it left are saved as {ref}")
+    if git.attempt("rebase", "--abort").code:  # Git was killed before its notes were whole.
+        git("rebase", "--quit")
+        git("checkout", "--force", "--quiet", stream.branch, "--")
+
+
+def _require_finished(stream: Stream, done: Finished) -> None:
+    if not done.code:
+        return
+    if paths := _unmerged(stream):
+        raise _conflict(stream, paths)
+    raise failure(f"Cannot rebase {stream.slug}", done, f"Fix that, then run `codeless land {stream.slug}` again.")
+
+
+def _unmerged(stream: Stream) -> list[str]:
+    return sorted({entry.partition("\t")[2] for entry in stream.git.fields("ls-files", "--unmerged", "-z")})
+
+
+def _is_unresolved(stream: Stream, path: str, stopped: Path) -> bool:
+    file = stream.worktree / path
+    if not os.path.lexists(file):
+        return False
+    # A binary or deleted side leaves no markers, so a file that nobody has touched is not resolved either.
+    if file.lstat().st_ctime_ns <= stopped.stat().st_mtime_ns:
+        return True
+    if file.is_symlink() or not file.is_file():
+        return False
+    with files.parent_inside(stream.worktree, path), file.open(encoding="utf-8-sig", errors="replace") as lines:
+        return any(_CONFLICT_MARKER.match(line) for line in lines)
+
+
+def _conflict(stream: Stream, paths: list[str]) -> ToolkitError:
+    return ToolkitError(
+        f"{stream.slug} conflicts with {stream.integration_branch} in {listed(paths)}",
+        "",
+        f"Edit or delete each file in {stream.worktree} (`touch` one to keep it as it is), then run "
+        f"`codeless land {stream.slug}` again. The stream keeps the landing lock.",
+    )

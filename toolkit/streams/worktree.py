@@ -1,0 +1,116 @@
+"""Adds, repairs and deletes a stream's worktree, and fills in what a plain checkout leaves out."""
+
+import os
+import shutil
+import stat
+from pathlib import Path
+
+from toolkit.errors import ToolkitError
+from toolkit.streams import files, git_guard
+from toolkit.streams.git import Git, failure
+from toolkit.streams.stream import Stream
+
+
+def add(stream: Stream, start: str | None) -> None:
+    """Checks out the stream's branch, first making it at `start` if given. A failure leaves no worktree."""
+    project = stream.project
+    target = (
+        ["--no-track", "-b", stream.branch, str(stream.worktree), start]
+        if start
+        else [str(stream.worktree), stream.branch]
+    )
+    git = stream.guarded(Git(project.integration_checkout(stream.integration_branch)))
+    with project.worktrees_locked():
+        done = git.attempt("worktree", "add", "--quiet", *target)
+    project.forget_worktrees()
+    if done.code:
+        checked_out = is_complete(stream)
+        delete(stream)
+        raise failure("The post-checkout hook failed" if checked_out else f"Cannot check out {stream.branch}", done)
+
+
+def is_complete(stream: Stream) -> bool:
+    """Whether git finished the checkout: the index is the last thing that it writes."""
+    return stream.admin_dir is not None and stream.worktree.is_dir() and (stream.admin_dir / "index").exists()
+
+
+def delete(stream: Stream) -> None:
+    """Deletes the folder and git's record of it, and no other worktree's, as `git worktree prune` would."""
+    admin = stream.admin_dir
+    if stream.worktree.is_symlink():
+        stream.worktree.unlink()
+    elif stream.worktree.exists():
+        _delete_tree(stream.worktree)
+    if admin:
+        with stream.project.worktrees_locked():
+            git_guard.uninstall(stream.project.git, admin)
+            shutil.rmtree(admin)
+    stream.project.forget_worktrees()
+
+
+def restore_pointer(stream: Stream) -> None:
+    if not os.path.lexists(stream.worktree / ".git"):
+        files.create(stream.worktree / ".git", f"gitdir: {stream.admin_dir}\n")
+
+
+def require_supported(stream: Stream, commit: str, contained: bool) -> None:
+    """Refuses a commit whose files would be missing or wrong in this stream's worktree."""
+    git, what = stream.project.git, f"Cannot work on {stream.slug}"
+    if contained:
+        folders = git.fields("ls-tree", "-r", "-d", "-z", commit)
+        if link := next((entry.partition("\t")[2] for entry in folders if entry.startswith("160000")), None):
+            raise ToolkitError(
+                what,
+                f"{link} is a submodule, and a container could make the host's git run code from inside one",
+                "Take `workspace` out of the config, so that streams run on the host.",
+            )
+    if not {"filter.lfs.process", "filter.lfs.smudge"} & stream.project.git_settings.keys():
+        pattern, attributes = "^[^#].*filter=lfs", ":(glob)**/.gitattributes"
+        if git.attempt("grep", "--quiet", "-e", pattern, commit, "--", attributes).code == 0:
+            why = "the project uses Git LFS, which is not set up here"
+            raise ToolkitError(what, why, "Install Git LFS, and run `git lfs install`.")
+
+
+def update_submodules(stream: Stream, only_missing: bool = False) -> None:
+    if stream.contained or not (stream.worktree / ".gitmodules").exists():
+        return
+    paths = []
+    if only_missing:  # One that is checked out may be at a commit that the stream is working on.
+        listing = stream.git("submodule", "status").splitlines()
+        paths = [line.split(" ", 1)[1] for line in listing if line.startswith("-")]
+        if not paths:
+            return
+    done = Git(stream.worktree).attempt("submodule", "update", "--init", "--recursive", "--", *paths)
+    if done.code:
+        raise failure("Cannot check out the submodules", done, f"Fix that, then run `codeless open {stream.slug}`.")
+
+
+def copy_in(stream: Stream, source: Path, paths: list[str]) -> None:
+    """Copies ignored files such as `.env` from the checkout `source`, unless the worktree has them already."""
+    for path in paths:
+        if os.path.lexists(stream.worktree / path):
+            continue
+        what = f"Cannot copy {path} into {stream.slug}"
+        next_step = f"Fix that, or take it out of `workspace.copy`; then run `codeless open {stream.slug}`."
+        if not (source / path).is_file():
+            raise ToolkitError(what, f"{source / path} is not a file", next_step)
+        if stream.git.attempt("check-ignore", "--quiet", "--", path).code:
+            raise ToolkitError(what, "git does not ignore it there, so it could be committed", next_step)
+        content, mode = (source / path).read_bytes(), stat.S_IMODE((source / path).stat().st_mode)
+        with files.parent_inside(stream.worktree, path, create=True) as parent:
+            descriptor = os.open(Path(path).name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=parent)
+        with open(descriptor, "wb") as file:
+            file.write(content)
+
+
+def _delete_tree(folder: Path) -> None:
+    try:
+        shutil.rmtree(folder)
+    except PermissionError:
+        # Caches, Go's for one, make their folders read-only.
+        folder.chmod(0o700)
+        for parent, names, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in names):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+        shutil.rmtree(folder)
