@@ -1,0 +1,74 @@
+"""The `codemode_*` tools as a model is offered them, in MCP's shape. Every byte here is paid for in each request."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from toolkit.errors import ToolError
+from toolkit.tools.tool import Tool
+
+_STRING = {"type": "string"}
+_SESSION = {"type": "object", "properties": {"sessionId": _STRING}, "required": ["sessionId"]}
+_READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
+_PYTHON_TYPES = {"string": (str,), "boolean": (bool,), "integer": (int, float)}
+
+INPUT_SCHEMAS: dict[str, dict[str, Any]] = {
+    "codemode_execute": {
+        "type": "object",
+        "properties": {
+            "script": _STRING,
+            "sessionId": {"type": "string", "description": "Omit for a new Session"},
+            "timeoutMs": {"type": "integer", "minimum": 1},
+            "wait": {"type": "boolean", "description": "false: return at once, then poll codemode_result"},
+        },
+        "required": ["script"],
+    },
+    "codemode_result": _SESSION,
+    "codemode_cancel": _SESSION,
+    "codemode_search": {
+        "type": "object",
+        "properties": {"query": _STRING, "limit": {"type": "integer", "minimum": 1}},
+    },
+}
+
+
+def definitions(description: str, reachable: Iterable[Tool], more_may_come: bool = False) -> list[dict[str, Any]]:
+    """`description` is that of `codemode_execute`, which is annotated as the worst of the `reachable` tools."""
+    hints = [tool.annotations for tool in reachable] + [{}] * more_may_come
+    writers = [each for each in hints if each.get("readOnlyHint") is not True]
+    execute = {
+        "readOnlyHint": not writers,
+        "destructiveHint": any(each.get("destructiveHint") is not False for each in writers),
+        "openWorldHint": any(each.get("openWorldHint") is not False for each in hints),
+    }
+    about = {
+        "codemode_execute": (description, execute),
+        "codemode_result": ("Get a Session's pending or latest result.", _READ_ONLY),
+        "codemode_cancel": ("End a Session, its running Cell and its variables.", {"openWorldHint": False}),
+        "codemode_search": (
+            "Get TypeScript declarations of the tools that Cells can call, by keywords or exact names. "
+            "No query lists them.",
+            _READ_ONLY,
+        ),
+    }
+    return [
+        {"name": name, "description": text, "inputSchema": INPUT_SCHEMAS[name], "annotations": annotations}
+        for name, (text, annotations) in about.items()
+    ]
+
+
+def checked_arguments(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of a `codemode_*` tool, without the nulls that some models send for what they omit."""
+    schema, what = INPUT_SCHEMAS[name], f"Invalid input for {name}"
+    given = {key: value for key, value in arguments.items() if value is not None}
+    for key, value in given.items():
+        if key not in schema["properties"]:
+            raise ToolError(what, f"it has no parameter {key[:100]!r}", f"It takes: {', '.join(schema['properties'])}.")
+        kind = schema["properties"][key]["type"]
+        if type(value) not in _PYTHON_TYPES[kind] or (kind == "integer" and not (value >= 1 and value % 1 == 0)):
+            raise ToolError(what, f"{key} should be a {'positive integer' if kind == 'integer' else kind}")
+        if kind == "integer":
+            given[key] = int(value)
+    for key in schema.get("required", ()):
+        if key not in given:
+            raise ToolError(what, f"the parameter {key!r} is missing")
+    return given
