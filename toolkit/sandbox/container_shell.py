@@ -109,8 +109,12 @@ class ContainerShells:
         try:
             return await asyncio.shield(opening)
         except asyncio.CancelledError:  # A thread cannot be cancelled, so its shell is kept for the next script.
-            opening.add_done_callback(lambda done: done.cancelled() or done.exception() or self._release(done.result()))
+            opening.add_done_callback(self._keep_unclaimed)
             raise
+
+    def _keep_unclaimed(self, opening: "asyncio.Task[_Shell]") -> None:
+        if not opening.cancelled() and not opening.exception():
+            self._release(opening.result())
 
     async def _attach(self) -> "_Shell":
         self._thread = self._thread or ThreadPoolExecutor(1, "container-shell")

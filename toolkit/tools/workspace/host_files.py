@@ -63,7 +63,7 @@ def write(root: str, relative: str, data: bytes) -> None:
             old = _status(folder, name)
         except FileNotFoundError:
             old = None
-        else:
+        if old:
             _require_regular(old)
             if not os.access(name, os.W_OK, dir_fd=folder):  # A rename would not ask.
                 raise os_error(errno.EACCES)
@@ -174,7 +174,8 @@ def _require_regular(found: os.stat_result) -> None:
 def _read_all(file: int, most: int) -> bytes:
     found = os.fstat(file)
     _require_regular(found)
-    pieces, size = [], 0
+    pieces: list[bytes] = []
+    size = 0
     while max(size, found.st_size) <= most:
         if not (piece := os.read(file, max(found.st_size - size, 4096))):
             return b"".join(pieces)

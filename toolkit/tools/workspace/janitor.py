@@ -10,7 +10,7 @@ import sys
 
 
 def kill_session(leader: int) -> None:
-    """Kills the leader's process group and, where /proc lists them, the groups that programs like `timeout` split off."""
+    """Kills the leader's group and, where /proc lists them, the groups that programs like `timeout` split off."""
     with contextlib.suppress(OSError):
         os.killpg(leader, signal.SIGKILL)
     for name in os.listdir("/proc") if os.path.isdir("/proc") else ():

@@ -87,7 +87,7 @@ class _Searcher:
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-I", "-X", "utf8", "-c", _START, str(os.getpid()), *libraries],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 cwd="/",
                 start_new_session=True,

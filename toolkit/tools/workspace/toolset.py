@@ -10,7 +10,7 @@ from toolkit.tools.workspace.interface import Workspace
 
 _Schema = dict[str, Any]
 
-_TYPES = {"string": str, "integer": int, "boolean": bool}
+_TYPES: dict[str, Any] = {"string": str, "integer": int, "boolean": bool}
 _LARGEST_INTEGER = 2**53
 _STRING: _Schema = {"type": "string"}
 _BOOLEAN: _Schema = {"type": "boolean"}
