@@ -55,6 +55,8 @@ async def test_registries_for_other_workspaces_follow_the_same_settings(tmp_path
         configure(tools=rules(bash="direct-only"))
         await tools.refresh()
         assert "bash" not in contained.in_cells
+        tools.release(workspace)
+        assert not on_host.in_cells
     await workspace.aclose()
 
 

@@ -42,13 +42,14 @@ class McpTools(ModelTools):
         return tool.input_schema if tool else INPUT_SCHEMAS.get(name)
 
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        if name in INPUT_SCHEMAS:
-            reply = await self.call(name, arguments)
-        else:
-            try:
+        try:
+            if name not in INPUT_SCHEMAS:
                 return await self._call_directly(name, arguments)
-            except (ToolkitError, OSError) as error:
-                reply = Reply.of(str(error), True)
+            reply = await self.call(name, arguments)
+        except ToolkitError as error:
+            reply = Reply.of(str(error), True)
+        except Exception as error:  # The library would turn it into a bare "internal error".
+            reply = Reply.of(f"{name} failed: {type(error).__name__}: {error}", True)
         return {"content": reply.content, "isError": reply.is_error}
 
     async def _call_directly(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.metadata import version
 from typing import Any
 
 import anyio
@@ -14,7 +15,6 @@ from mcp.client.subscriptions import SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from toolkit import __version__
 from toolkit.errors import ToolError, ToolkitError
 from toolkit.settings.variables import Expanded
 from toolkit.tools.tool import ToolResult
@@ -110,7 +110,7 @@ class Connection:
         client = Client(
             self._web.open(server) if server.url else self._process.open(server, self._project),
             mode=mode,
-            client_info=types.Implementation(name="toolkit", version=__version__),
+            client_info=types.Implementation(name="toolkit", version=version("toolkit")),
             message_handler=self._on_message,
             validate_tool_results=False,
             cache=None,
