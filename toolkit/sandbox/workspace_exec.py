@@ -17,23 +17,20 @@ import docker.errors
 from docker.utils.socket import frames_iter
 
 from toolkit.sandbox.engine import engine_errors
+from toolkit.sandbox.workspace_watchdog import watched
 
 Sink = Callable[[int, bytes], None]
 """Takes output, and whether it is from stdout (1) or stderr (2)."""
 
-# Both scripts first wait for a line from us, because output that arrives with the HTTP upgrade is lost.
-# Here stdin then stays open and silent. It closes when we end, even by `kill -9`, and the process group goes too.
-_WATCHED = """read _ || exit; exec 3<&0
-(read _ <&3; kill -KILL 0) >/dev/null 2>&1 & watcher=$!
-(exec "$@") </dev/null 3<&-; code=$?; kill $watcher; exit $code"""
-# Here stdin is the command's, so it is stopped through a second exec.
+# Like a watched command, it first waits for a line from us, because output that arrives with the HTTP upgrade is lost.
+# Its stdin is the user's, so it is stopped through a second exec.
 _ATTACHED = '[ -t 0 ] || read _; { echo $$ >"$0"; } 2>/dev/null; exec "$@"'
 _STOP = 'read pid <"$0" && kill -KILL "-$pid"; rm -f "$0"'
 
 
 def execute(api: docker.APIClient, container: str, argv: Sequence[str], sink: Sink) -> int:
     """Runs `argv` without input, and returns its exit code."""
-    with _started(api, container, ["sh", "-c", _WATCHED, "sh", *argv]) as (exec_id, channel):
+    with _started(api, container, watched(argv)) as (exec_id, channel):
         for kind, data in frames_iter(channel, tty=False):  # type: ignore[no-untyped-call]
             sink(kind, data)
         return _exit_code(api, exec_id)

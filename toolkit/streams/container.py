@@ -12,7 +12,7 @@ from toolkit.errors import SandboxError, ToolkitError
 from toolkit.sandbox import workspace_exec
 from toolkit.sandbox.workspace_container import WorkspaceContainer, WorkspaceSpec
 from toolkit.sandbox.workspace_image import Build, default_build
-from toolkit.streams import git_view, locks
+from toolkit.streams import git_guard, git_view, locks
 from toolkit.streams.process import Report
 from toolkit.streams.stream import Stream
 
@@ -30,6 +30,11 @@ class ContainerRunner:
         self._container = WorkspaceContainer(str(stream.project.common_dir), stream.slug, stream.worktree)
         self._view = git_view.GitView(stream)
 
+    @property
+    def name(self) -> str:
+        """The container's name, which unlike its id survives its being replaced."""
+        return self._container.name
+
     def describe(self) -> str:
         image = self._workspace["image"] or self._workspace["dockerfile"] or "the default image"
         network = "on" if self._workspace["network"] else "off"
@@ -37,6 +42,11 @@ class ContainerRunner:
 
     def start(self, refresh_env: bool = False) -> str:
         """Makes sure that the container runs and sees the current git state. Returns its id."""
+        project, admin = self._stream.project, self._stream.admin_dir
+        assert admin
+        if not git_guard.is_installed(admin, project.guard):
+            with project.worktrees_locked():
+                git_guard.install(project.git, admin, project.guard)
         with self._locked():
             container_id = self._container.start(self._spec(), self._report, refresh_env)
             if stamp := self._view.update(container_id):

@@ -41,10 +41,16 @@ def guard_settings(configured: Mapping[str, str], primary: Path) -> dict[str, st
     return settings
 
 
+def is_installed(admin: Path, settings: Mapping[str, str]) -> bool:
+    file = admin / GUARD_FILE
+    return file.exists() and file.read_bytes() == os.fsencode(config_text(settings))
+
+
 def install(repository: Git, admin: Path, settings: Mapping[str, str]) -> None:
     """Applies `settings` to the operator's own git commands too, in that one worktree."""
-    files.replace(admin / GUARD_FILE, config_text(settings))
+    uninstall(repository, admin)  # To win, it has to come after any setting that was added since.
     repository("config", "--local", f"{_section(admin)}.path", f"worktrees/{admin.name}/{GUARD_FILE}")
+    files.replace(admin / GUARD_FILE, config_text(settings))
 
 
 def uninstall(repository: Git, admin: Path) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from toolkit.errors import ToolkitError
 from toolkit.streams import land_lock, metrics, rebase, worktree
-from toolkit.streams.changed_files import require_clean
+from toolkit.streams.changed_files import listed, require_clean
 from toolkit.streams.changes import active_change
 from toolkit.streams.git import Git, failure
 from toolkit.streams.journal import Journal
@@ -44,6 +44,8 @@ def land(stream: Stream, report: Report, confirmed_commit: str | None = None) ->
         _check(stream, runner, commit, report)
         _fast_forward(stream, integration, base, commit)
         _conclude(stream, commit, report)
+        if changed := project.git.fields("diff-tree", "-r", "-z", "--name-only", base, commit, "--", ".codeless"):
+            report(f"This changed {listed(changed)}. Read that before the next `create` or `open` adopts it.")
         return commit
 
 

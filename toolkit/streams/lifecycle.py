@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from toolkit.errors import ToolkitError
-from toolkit.streams import adoption, files, git_guard, worktree
+from toolkit.streams import adoption, files, worktree
 from toolkit.streams.changed_files import changed_paths
 from toolkit.streams.changes import active_change
 from toolkit.streams.handoff import catch_up
@@ -128,7 +128,7 @@ def _is_idle(stream: Stream) -> bool:
 
 def _prepare(stream: Stream, report: Report) -> None:
     record = stream.record
-    assert record and stream.admin_dir
+    assert record
     if record.step == "checkout":
         stream.update_record(step="install")
     (stream.documents / "changes").mkdir(parents=True, exist_ok=True)
@@ -139,8 +139,6 @@ def _prepare(stream: Stream, report: Report) -> None:
     if record.workspace is not None:
         from toolkit.streams.container import ContainerRunner
 
-        with stream.project.worktrees_locked():
-            git_guard.install(stream.project.git, stream.admin_dir, stream.project.guard)
         if paths := record.workspace["copy"]:
             worktree.copy_in(stream, stream.project.integration_checkout(record.integration_branch), paths)
         ContainerRunner(stream, report).start(refresh_env=True)

@@ -1,17 +1,17 @@
 """The one place where streams start a program on the host."""
 
-import contextlib
 import os
 import shutil
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import sh
 
 from toolkit.errors import ToolkitError
+from toolkit.sandbox.workspace_watchdog import watched
 from toolkit.streams import locks
 
 Report = Callable[[str], None]
@@ -54,23 +54,18 @@ def capture(
 
 
 def run_live(argv: Sequence[str], folder: Path, report: Report) -> int:
-    """Runs a project's command, reporting each line as it comes. Its process group ends with it."""
-    running = _start(
-        argv,
-        folder,
-        host_environment(),
-        _out=lambda line: report(_text(line).rstrip("\r\n")),
-        _err_to_out=True,
-        _decode_errors="replace",
-        _new_session=True,
-        _bg=True,
-        _bg_exc=False,
-    )
-    try:
-        return int(running.wait().exit_code)
-    finally:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(running.pid, signal.SIGKILL)
+    """Runs a project's command, reporting each line as it comes. If we end first, its process group does too."""
+    env = host_environment()
+    _find(argv[0], folder, env)
+
+    def show(line: str) -> None:
+        report(line.rstrip("\r\n"))
+
+    theirs, ours = os.pipe()
+    with open(theirs, "rb") as lifeline, open(ours, "wb", buffering=0) as held:
+        held.write(b"\n")
+        options = {"_out": show, "_err_to_out": True, "_decode_errors": "replace", "_new_session": True}
+        return int(_start(watched(argv), folder, env, lifeline, **options).exit_code)
 
 
 def replace_process(argv: Sequence[str], folder: Path) -> int:
@@ -81,7 +76,7 @@ def replace_process(argv: Sequence[str], folder: Path) -> int:
     os.execve(program, list(argv), env | {"PWD": str(folder)})
 
 
-def _start(argv: Sequence[str], folder: Path, env: Mapping[str, str], stdin: bytes = b"", **options: Any) -> Any:
+def _start(argv: Sequence[str], folder: Path, env: Mapping[str, str], stdin: bytes | BinaryIO, **options: Any) -> Any:
     command = sh.Command(_find(argv[0], folder, env))
     options |= {"_cwd": str(folder), "_env": dict(env), "_tty_out": False, "_return_cmd": True, "_ok_code": _ANY_EXIT}
     try:
@@ -98,7 +93,3 @@ def _find(program: str, folder: Path, env: Mapping[str, str]) -> str:
             f"Cannot run {program!r}", "no such executable was found", "Install it, or correct the command."
         )
     return found
-
-
-def _text(line: str | bytes) -> str:
-    return line if isinstance(line, str) else line.decode(errors="replace")

@@ -15,24 +15,46 @@ _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 
 
 def start(stream: Stream, base: str) -> None:
+    _require_no_ignored_file_in_the_way(stream, base)
+    files.replace(_under_way(stream), "")
     done = stream.git.attempt("rebase", "--merge", "--no-fork-point", "--no-rerere-autoupdate", "--quiet", base)
     if done.code and stream.rebase_dir() and not _unmerged(stream):
         stream.git("rebase", "--abort")  # Signing failed, say. The worktree was clean, so this loses nothing.
+    _under_way(stream).unlink()
     _require_finished(stream, done)
 
 
 def resume(stream: Stream, report: Report) -> None:
-    """Continues a rebase whose conflicts are resolved in the files; undoes one that was killed."""
+    """Continues a rebase whose conflicts are resolved in the files; undoes one of ours that was killed."""
     notes = stream.rebase_dir()
     assert notes
     stopped = notes / "stopped-sha"
-    if not stopped.exists():
+    interrupted = _under_way(stream).exists() and not stopped.exists()
+    if interrupted:
         _undo_interrupted(stream, report)
+    _under_way(stream).unlink(missing_ok=True)
+    if interrupted:
         return
     if unresolved := [path for path in _unmerged(stream) if _is_unresolved(stream, path, stopped)]:
         raise _conflict(stream, unresolved)
     stage_everything(stream.git)
     _require_finished(stream, stream.git.attempt("rebase", "--continue"))
+
+
+def _under_way(stream: Stream) -> Path:
+    return stream.private_dir / "rebasing"
+
+
+def _require_no_ignored_file_in_the_way(stream: Stream, base: str) -> None:
+    """A rebase has no `--no-overwrite-ignore`."""
+    incoming = stream.git.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", "HEAD", base)
+    if present := [path for path in incoming if os.path.lexists(stream.worktree / path)]:
+        found = stream.git.attempt("check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join(present))).stdout
+        if ignored := os.fsdecode(found).split("\0")[:-1]:
+            why = (
+                f"{stream.integration_branch} now tracks {listed(ignored)}, which is ignored and present in the stream"
+            )
+            raise ToolkitError(f"Cannot rebase {stream.slug}", why, "Move it away, then land again.")
 
 
 def _undo_interrupted(stream: Stream, report: Report) -> None:
@@ -68,11 +90,11 @@ def _is_unresolved(stream: Stream, path: str, stopped: Path) -> bool:
     if not os.path.lexists(file):
         return False
     # A binary or deleted side leaves no markers, so a file that nobody has touched is not resolved either.
-    if file.lstat().st_ctime_ns <= stopped.stat().st_mtime_ns:
+    if stopped.exists() and file.lstat().st_ctime_ns <= stopped.stat().st_mtime_ns:
         return True
     if file.is_symlink() or not file.is_file():
         return False
-    with files.parent_inside(stream.worktree, path), file.open(encoding="utf-8-sig", errors="replace") as lines:
+    with file.open(encoding="utf-8-sig", errors="replace") as lines:
         return any(_CONFLICT_MARKER.match(line) for line in lines)
 
 

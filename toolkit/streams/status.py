@@ -1,5 +1,6 @@
 """The state of every stream, for about the price of one `git status` each. It changes nothing and takes no lock."""
 
+import contextlib
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -20,12 +21,16 @@ _HEADER = re.compile(rb"# branch\.(\w+) ([^\0]*)\0")
 
 def project_status(project: Project) -> dict[str, Any]:
     streams = list_streams(project)
-    present = [stream for stream in streams if stream.admin_dir and stream.worktree.is_dir()]
-    commands = [_status_command(stream) for stream in present]
+    present, commands, contained = [], [], []
+    for stream in streams:
+        with contextlib.suppress(ToolkitError):  # Its own row says what is wrong.
+            contained += [stream.slug] if stream.contained else []
+            commands.append(_status_command(stream))
+            present.append(stream)
     shards = min(os.cpu_count() or 1, 8, len(commands))
     with ThreadPoolExecutor(shards or 1) as pool:
         batches = [pool.submit(run_batch, commands[shard::shards]) for shard in range(shards)]
-        containers = _container_states(project, streams)
+        containers = _container_states(project, contained)
         outputs = {
             stream.slug: output
             for shard, batch in enumerate(batches)
@@ -55,8 +60,7 @@ def _status_command(stream: Stream) -> list[str]:
     return git.argv(*status_arguments(git), "--branch", "--ahead-behind")
 
 
-def _container_states(project: Project, streams: list[Stream]) -> dict[str, str]:
-    contained = [stream.slug for stream in streams if stream.contained]
+def _container_states(project: Project, contained: list[str]) -> dict[str, str]:
     if not contained:
         return {}
     from toolkit.sandbox.workspace_container import container_states

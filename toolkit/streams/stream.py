@@ -46,7 +46,7 @@ class Stream:
         return stream
 
     def exists(self) -> bool:
-        if self.record or self.admin_dir:
+        if self.admin_dir or self.record:
             return True
         return self.documents.is_dir() and self.project.git.commit_id(self.ref) is not None
 
