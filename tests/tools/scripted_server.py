@@ -72,6 +72,8 @@ def main():
             if "INITIALIZE_FIRST" in os.environ:
                 sys.exit("expected initialize")
             send(id=message["id"], error={"code": -32601, "message": "Method not found"})
+        elif "reply" in params.get("arguments", {}):
+            send(id=message["id"], **params["arguments"]["reply"])
         elif "id" in message and (result := answer(method, params)):
             send(id=message["id"], result=result)
 

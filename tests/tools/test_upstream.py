@@ -27,6 +27,18 @@ async def test_pages_results_errors_and_shutdown(tmp_path):
     assert not alive(pid)
 
 
+async def test_protocol_errors_and_malformed_answers_fail_one_call(tmp_path):
+    configure(servers={"s": scripted()})
+    async with ProjectTools(str(tmp_path)) as tools:
+        with pytest.raises(ToolError, match="server 's' failed: bad luck"):
+            await text(tools, "s_echo", reply={"error": {"code": -32602, "message": "bad luck"}})
+        for reply in ({}, {"result": 1}, {"result": {"content": "text"}}, {"result": {"content": [1]}}, {"error": 1}):
+            with pytest.raises(ToolError, match="not valid MCP"):
+                await text(tools, "s_echo", reply=reply)
+        results = await asyncio.gather(*(tools.registry.call("s_echo", {"n": n}) for n in range(2000)))
+        assert [each.structured_content["n"] for each in results] == list(range(2000))
+
+
 async def test_half_an_emoji_fails_one_call_and_not_the_connection(tmp_path):
     configure(servers={"s": scripted()})
     async with ProjectTools(str(tmp_path)) as tools:
@@ -82,6 +94,15 @@ async def test_closing_ends_a_server_that_is_still_starting(tmp_path):
     async with ProjectTools(str(tmp_path)):
         await until(lambda: logged(tmp_path / "pid", "\n"))
     assert not alive(int((tmp_path / "pid").read_text()))
+
+
+async def test_closing_fails_a_call_that_waits(tmp_path):
+    configure(servers={"s": scripted(LOG=tmp_path / "log")})
+    async with ProjectTools(str(tmp_path)) as tools:
+        call = asyncio.create_task(text(tools, "s_hang"))
+        await until(lambda: logged(tmp_path / "log", '"hang"'))
+    with pytest.raises(ToolError, match="server 's'"):
+        await call
 
 
 async def test_a_crash_is_not_retried_and_the_next_call_restarts(tmp_path):

@@ -67,6 +67,7 @@ class Server(Table):
 class Settings(Table):
     isolation: Isolation = "auto"
     max_sessions: Annotated[int, Field(ge=1)] = 8
+    max_result_bytes: Annotated[int, Field(ge=256)] | None = None
     session_idle_seconds: _Seconds = 24 * 60 * 60
     orchestrator_idle_seconds: _Seconds = 600
     allow: list[Literal["write", "edit", "bash", "secrets"]] = []

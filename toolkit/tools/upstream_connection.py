@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
@@ -53,6 +53,7 @@ class Connection:
         self._scope = anyio.CancelScope()
         self._process = ServerProcess(self._end)
         self._web = WebChannel()
+        self._call: Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]] = self._call_through_client
 
     async def run(self) -> None:
         """Connects, reports the tools and each change of them, and returns at the end. Raises `ToolkitError`."""
@@ -83,17 +84,17 @@ class Connection:
         self._end()
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> ToolResult:
-        assert self._client is not None
         try:
-            result = await self._client.call_tool(tool, arguments)
+            result = await self._call(tool, arguments)
         except Exception as error:
             raise self._call_failure(error) from None
-        content = [block.model_dump(by_alias=True, exclude_none=True) for block in result.content]
-        if result.is_error:
-            text = "\n".join(block["text"] for block in content if "text" in block)
-            why = text or str(result.structured_content or "it gave no reason")
-            raise ToolError(f"{self._name}_{tool} failed", self._settings.redact(why))
-        return ToolResult(content, result.structured_content)
+        content, data = result["content"], result.get("structuredContent")
+        if result.get("isError"):
+            text = "\n".join(str(block["text"]) for block in content if "text" in block)
+            raise ToolError(
+                f"{self._name}_{tool} failed", self._settings.redact(text or str(data or "no reason given"))
+            )
+        return ToolResult(content, data)
 
     async def catch_up(self) -> None:
         """Applies a change of the tool list that the server has announced."""
@@ -118,7 +119,10 @@ class Connection:
         async with client, anyio.create_task_group() as tasks:
             self._greeted = True
             offered = client.server_capabilities.tools
-            if offered and offered.list_changed and client.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            modern = client.protocol_version in MODERN_PROTOCOL_VERSIONS
+            if server.command and not modern:
+                self._call = self._process.calls.call
+            if modern and offered and offered.list_changed:
                 tasks.start_soon(self._listen, client)
             tools = await _list_tools(client)
             self._scope.deadline = float("inf")
@@ -128,6 +132,12 @@ class Connection:
             await self._ended.wait()
             self._scope.deadline = anyio.current_time() + _CLOSING_SECONDS
             tasks.cancel_scope.cancel()
+
+    async def _call_through_client(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        assert self._client is not None
+        result = await self._client.call_tool(tool, arguments)
+        content = [block.model_dump(by_alias=True, exclude_none=True) for block in result.content]
+        return {"content": content, "structuredContent": result.structured_content, "isError": result.is_error}
 
     def _end(self) -> None:
         self.usable = False

@@ -20,12 +20,14 @@ from mcp.shared.message import SessionMessage
 
 from toolkit.errors import ToolkitError
 from toolkit.settings.model import Server
+from toolkit.tools.upstream_calls import QuickCalls
 
 # Above the 8 MiB that a Cell accepts, so that a large result meets that limit's message.
 LARGEST_MESSAGE = 64 * 1024 * 1024
 _STDERR_KEPT = 64 * 1024
 _GRACE_SECONDS = 1.0
 _LAST_OUTPUT_SECONDS = 0.2
+_STRAY_LINES_PER_PAUSE = 20
 
 
 class ServerProcess(asyncio.SubprocessProtocol):
@@ -35,6 +37,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
         self.stderr = b""
         """The end of what the program wrote there."""
         self.ending = "it exited"
+        self.calls = QuickCalls(self._write)
         self._on_end = on_end
         self._stdout = asyncio.StreamReader(LARGEST_MESSAGE)
         self._exited = asyncio.Event()
@@ -70,6 +73,9 @@ class ServerProcess(asyncio.SubprocessProtocol):
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:
             self._stdout.feed_eof()
+        elif fd == 0:
+            # A server that has closed its stdin can never be asked again.
+            asyncio.get_running_loop().call_later(3 * _GRACE_SECONDS, self._process.close)
 
     def process_exited(self) -> None:
         if code := self._process.get_returncode():
@@ -84,23 +90,29 @@ class ServerProcess(asyncio.SubprocessProtocol):
     async def send(self, item: SessionMessage) -> None:
         if self._stdin.is_closing():
             await self._wait_for(self._drained)
-            self._on_end()
+            self._end()
             raise anyio.BrokenResourceError
-        self._stdin.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+        self._write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> SessionMessage:
+        stray = 0
         try:
             while line := await self._stdout.readline():
-                if message := _parse(line):
+                fields = _parse(line)
+                if fields and self.calls.take(fields):
+                    continue
+                if fields and (message := _message(fields)):
                     return message
-                await asyncio.sleep(0)  # A server that floods stdout with other text must not stall the rest.
+                stray += 1
+                if stray % _STRAY_LINES_PER_PAUSE == 0:
+                    await asyncio.sleep(0.002)  # A flood of other text must not starve other tasks and threads.
             await self._wait_for(self._drained)
         except ValueError:
             self.ending = f"it sent a message of more than {LARGEST_MESSAGE // 2**20} MiB"
-        self._on_end()
+        self._end()
         raise StopAsyncIteration
 
     async def __aenter__(self) -> Self:
@@ -109,8 +121,17 @@ class ServerProcess(asyncio.SubprocessProtocol):
     async def __aexit__(self, *_: object) -> None:
         """The streams end with the process."""
 
+    def _write(self, line: bytes) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.write(line)
+
+    def _end(self) -> None:
+        self._on_end()
+        self.calls.end()
+
     async def _stop(self) -> None:
         """Closes stdin, then signals, as MCP prescribes."""
+        self._end()
         try:
             self._stdin.close()
             if not await self._wait_for(self._exited):
@@ -132,7 +153,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
         return event.is_set()
 
 
-def _parse(line: bytes) -> SessionMessage | None:
+def _parse(line: bytes) -> dict[str, Any] | None:
     """The message on `line`, or `None` for the banners and logs that servers print by mistake."""
     try:
         fields = orjson.loads(line)
@@ -142,8 +163,10 @@ def _parse(line: bytes) -> SessionMessage | None:
             fields = json.loads(line.decode("utf-8-sig", errors="replace"))
         except (ValueError, RecursionError):
             return None
-    if not isinstance(fields, dict) or "jsonrpc" not in fields:
-        return None
+    return fields if isinstance(fields, dict) and "jsonrpc" in fields else None
+
+
+def _message(fields: dict[str, Any]) -> SessionMessage | None:
     try:
         return SessionMessage(types.jsonrpc_message_adapter.validate_python(fields, by_name=False))
     except ValueError:
