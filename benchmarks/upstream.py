@@ -24,7 +24,7 @@ from mcp import Client, StdioServerParameters
 _ROOT = Path(__file__).resolve().parent.parent
 _FOLDER = _ROOT / "toolkit" / "settings"
 _TARGET = 1.25
-_ROUNDS = 7
+_ROUNDS = 21
 
 # The task: which three modules of a folder define the most functions, and what was the last commit?
 _QUERY = "fs_list_directory fs_read_multiple_files git_git_log"
