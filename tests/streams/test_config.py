@@ -99,3 +99,9 @@ def test_the_direction_and_prompts_must_be_committed(repo, path):
     write(repo.root / path, "uncommitted")
     assert path in repo.refused("create", "a")
     assert repo.git("branch", "--list", "stream/*") == ""
+
+
+def test_a_workspace_that_only_the_invoking_checkout_has_is_refused(repo, tmp_path):
+    repo.git("worktree", "add", "-qb", "feature", tmp_path / "feature")
+    repo.commit({".codeless/config.json": json.dumps(CONFIG | {"workspace": {}})}, tmp_path / "feature")
+    assert "uncommitted on main" in repo.refused("create", "a", cwd=tmp_path / "feature")

@@ -273,6 +273,7 @@ def test_the_host_user_owns_and_can_remove_what_the_container_wrote(workspace, p
     if os.getuid():
         live()
     else:
+        contained.go_round("b")  # Imports all that is needed, since Python itself may be where only root can read.
         as_ordinary_user(live, private_folders)
     assert not contained.worktree().exists() and (contained.root / "x").exists()
 

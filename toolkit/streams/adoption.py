@@ -27,6 +27,9 @@ def committed_record(stream: Stream) -> tuple[Record, Config]:
         why = f"`workspace` in {checkout / CONFIG_PATH} has an uncommitted change"
         raise ToolkitError(f"Cannot prepare {stream.slug}", why, f"Commit it on {branch}, or undo it.")
     if config.workspace is None:
+        if project.checkout.parent != project.state / "worktree" and load_config(project.checkout).workspace:
+            why = f"{project.checkout} asks for a container, but `workspace` is uncommitted on {branch}"
+            raise ToolkitError(f"Cannot prepare {stream.slug}", why, "Commit it there.")
         return Record(branch, commit), config
     context = None
     if dockerfile := config.workspace.dockerfile:

@@ -12,6 +12,8 @@ class StreamWorkspace:
     workspace: Workspace
     contained: bool
     """If so, every tool may be offered. On the host, the user's `allow` decides."""
+    place: str
+    """Changes when the container or the worktree is made anew, so that an earlier `workspace` is of no more use."""
 
 
 def stream_workspace(project: str, slug: str, report: Report = lambda _: None) -> StreamWorkspace:
@@ -19,9 +21,9 @@ def stream_workspace(project: str, slug: str, report: Report = lambda _: None) -
     stream = Stream.find(slug, project)
     stream.verify(rebasing=True)
     if not stream.contained:
-        return StreamWorkspace(HostWorkspace(str(stream.worktree)), contained=False)
+        place = f"{stream.worktree}:{stream.worktree.stat().st_ino}"
+        return StreamWorkspace(HostWorkspace(stream.worktree), False, place)
     from toolkit.streams.container import ContainerRunner
 
     container = ContainerRunner(stream, report)
-    container.start()
-    return StreamWorkspace(ContainerWorkspace(container.name, stream.worktree), contained=True)
+    return StreamWorkspace(ContainerWorkspace(container.name, stream.worktree), True, container.start())
