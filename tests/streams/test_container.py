@@ -254,7 +254,7 @@ def test_a_foreign_volume_of_the_same_name_is_neither_used_nor_removed(contained
     contained.ok("remove", "a")
     docker_client.volumes.create(volume.name, labels=volume.attrs["Labels"])
     assert "is not backed by" in contained.refused("create", "a")
-    contained.ok("remove", "a")
+    assert not contained.worktree().exists() and contained.git("branch", "--list", "stream/*") == ""
     assert volumes(docker_client, contained)
 
 

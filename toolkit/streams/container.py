@@ -14,6 +14,7 @@ from toolkit.sandbox.workspace_container import WorkspaceContainer, WorkspaceSpe
 from toolkit.sandbox.workspace_image import Build, default_build
 from toolkit.streams import git_guard, git_view, locks
 from toolkit.streams.process import Report
+from toolkit.streams.record import Record
 from toolkit.streams.stream import Stream
 
 _SHELL = ["sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"]
@@ -22,8 +23,8 @@ _MOST_CAPTURED = 1 << 20
 
 
 class ContainerRunner:
-    def __init__(self, stream: Stream, report: Report) -> None:
-        record = stream.record
+    def __init__(self, stream: Stream, report: Report, record: Record | None = None) -> None:
+        record = record or stream.record
         assert record and record.workspace is not None
         self._stream, self._report = stream, report
         self._workspace, self._build_context = record.workspace, record.build_context
@@ -39,6 +40,11 @@ class ContainerRunner:
         image = self._workspace["image"] or self._workspace["dockerfile"] or "the default image"
         network = "on" if self._workspace["network"] else "off"
         return f"in the container {self._container.name} ({image}, network {network})"
+
+    def boot(self) -> None:
+        """Starts the container of a worktree that is still being checked out."""
+        with self._locked():
+            self._container.start(self._spec(), self._report)
 
     def start(self, refresh_env: bool = False) -> str:
         """Makes sure that the container runs and sees the current git state. Returns its id."""

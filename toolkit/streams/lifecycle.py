@@ -1,5 +1,6 @@
 """`create` and `open`: bring a stream to the point where work can start. Each resumes after a failure or a kill."""
 
+import contextlib
 import os
 from dataclasses import replace
 
@@ -24,7 +25,7 @@ def create_stream(project: Project, slug: str, report: Report) -> Stream:
             _undo_checkout(stream, record)
             record = None
         if record is None or record.step == "ready":
-            _check_out(stream)
+            _check_out(stream, report)
         _prepare(stream, report)
     return stream
 
@@ -64,18 +65,24 @@ def next_step(stream: Stream) -> str:
     )
 
 
-def _check_out(stream: Stream) -> None:
+def _check_out(stream: Stream, report: Report) -> None:
     _require_unused(stream)
     record, config = adoption.committed_record(stream)
     adoption.require_committed(stream, record.integration_branch, record.commit, config.required_paths(stream.slug))
     worktree.require_supported(stream, record.commit, record.workspace is not None)
+    container = None
     if record.workspace is not None:
-        _require_engine()
+        from toolkit.streams.container import ContainerRunner
+
+        container = ContainerRunner(stream, report, record)
     stream.project.make_state()
     write_record(stream.private_dir, replace(record, step="checkout"))
     try:
-        worktree.add(stream, record.commit)
+        worktree.add(stream, record.commit, container.boot if container else None)
     except ToolkitError:
+        if container:
+            with contextlib.suppress(ToolkitError):  # The first failure is the one to report.
+                container.remove()
         _undo_checkout(stream, record)
         raise
 

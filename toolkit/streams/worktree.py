@@ -3,6 +3,8 @@
 import os
 import shutil
 import stat
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from toolkit.errors import ToolkitError
@@ -11,8 +13,11 @@ from toolkit.streams.git import Git, failure
 from toolkit.streams.stream import Stream
 
 
-def add(stream: Stream, start: str | None) -> None:
-    """Checks out the stream's branch, first making it at `start` if given. A failure leaves no worktree."""
+def add(stream: Stream, start: str | None, meanwhile: Callable[[], None] | None = None) -> None:
+    """Checks out the stream's branch, first making it at `start` if given. A failure of git leaves no worktree.
+
+    `meanwhile` runs while the files are being written. The post-checkout hook then does not run.
+    """
     project = stream.project
     target = (
         ["--no-track", "-b", stream.branch, str(stream.worktree), start]
@@ -21,8 +26,13 @@ def add(stream: Stream, start: str | None) -> None:
     )
     git = stream.guarded(Git(project.integration_checkout(stream.integration_branch)))
     with project.worktrees_locked():
-        done = git.attempt("worktree", "add", "--quiet", *target)
+        done = git.attempt("worktree", "add", "--quiet", *(["--no-checkout"] if meanwhile else []), *target)
     project.forget_worktrees()
+    if meanwhile and not done.code:
+        with ThreadPoolExecutor(1) as pool:
+            checkout = pool.submit(stream.git.attempt, "reset", "--hard", "--quiet")
+            meanwhile()
+        done = checkout.result()
     if done.code:
         checked_out = is_complete(stream)
         delete(stream)
