@@ -1,4 +1,4 @@
-"""Start a stream: its branch, worktree, documents and container.
+"""Start a stream: its branch, worktree, documents, container and planner.
 
 The direction <directions>/SLUG.md and the four prompts must be committed on the integration branch.
 """
@@ -6,20 +6,23 @@ The direction <directions>/SLUG.md and the four prompts must be committed on the
 import argparse
 
 from toolkit.cli import options, terminal
+from toolkit.cli.stream_commands._roles import add_no_planner, hand_over
 
 EXAMPLES = """
 codeless create search
+codeless create search --no-planner
 """
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("slug", metavar="SLUG", help="a lowercase, hyphenated name of at most 24 characters")
+    add_no_planner(parser)
     options.add_project(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from toolkit.streams.lifecycle import create_stream, next_step
+    from toolkit.streams.lifecycle import create_stream
     from toolkit.streams.project import Project
 
     stream = create_stream(Project.discover(args.project), args.slug, terminal.status)
-    terminal.data(next_step(stream))
+    hand_over(stream, args.no_planner)
