@@ -2,13 +2,16 @@
 
 import argparse
 import json
+import sys
 
 from toolkit.cli import terminal
 from toolkit.locations import find_project
+from toolkit.presentation import states
 from toolkit.server import client
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 
@@ -28,26 +31,47 @@ def ask_about_session(args: argparse.Namespace, command: str) -> "dict[str, Any]
     return result
 
 
-def show(result: "dict[str, Any]", *, as_json: bool, success: str = "✓ completed") -> int:
-    """Prints the result, and gives the exit code."""
+def run_cell(project: str, fields: "dict[str, Any]", notify: "Callable[[str], None]" = notify) -> "dict[str, Any]":
+    """The result of an `exec` request. A terminal that has to wait for it gets a live line."""
+
+    def ask(notify: "Callable[[str], None]") -> "dict[str, Any]":
+        result: dict[str, Any] = client.request(project, "exec", fields, notify, start=True)
+        return result
+
+    if not (fields.get("wait", True) and sys.stderr.isatty()):
+        return ask(notify)
+    from toolkit.cli.live_line import LiveLine
+
+    with LiveLine(project, fields["script"]) as line:
+        return ask(line.around(notify))
+
+
+def show(result: "dict[str, Any]", *, as_json: bool, success: str = "success", source: str | None = None) -> int:
+    """Prints the result, and gives the exit code. `success` is the outcome to name for it; `source` is its Cell."""
     if as_json:
         terminal.json_value(result)
         return int(result["result"] == "failed")
-    for line in result.get("console", ()):
-        terminal.status(line)
+    show_output(result)
     session = result["sessionId"]
     if result["result"] == "failed":
-        code, message = result["error"]["code"], result["error"]["message"]
-        state = {"timeout": "! timed out", "cancellation": "■ cancelled"}.get(code, f"× failed ({code})")
-        terminal.status(f"{state} · session {session}\n{message}")
+        from toolkit.cli import failures
+
+        failures.show(result, source)
         return 1
     if result["result"] == "pending":
-        terminal.status(f"◉ running · session {session}\nFetch its result with: toolkit result {session[:8]}")
-        return 0
+        hint = f"Fetch its result with: toolkit result {session[:8]}"
+        terminal.status(f"{states.label('pending')} · session {session}\n{hint}")
+    else:
+        terminal.status(f"{states.label(success)} · session {session}")
+    return 0
+
+
+def show_output(result: "dict[str, Any]") -> None:
+    """What the Cell printed and returned."""
+    for line in result.get("console", ()):
+        terminal.status(line)
     if "data" in result:
         data = result["data"]
         terminal.data(
             data.removesuffix("\n") if isinstance(data, str) else json.dumps(data, indent=2, ensure_ascii=False)
         )
-    terminal.status(f"{success} · session {session}")
-    return 0

@@ -2,8 +2,10 @@
 
 import time
 import zlib
+from collections.abc import Mapping
 from typing import Any
 
+from toolkit.codemode.beacon import Question
 from toolkit.codemode.cell import Cell
 from toolkit.codemode.session import Session
 
@@ -52,3 +54,16 @@ def session_transcript(session: Session) -> dict[str, Any]:
         "endMessage": session.ended.message if session.ended else None,
         "transcript": [cell_record(cell) for cell in session.cells],
     }
+
+
+def questions(live: Mapping[str, Session], retained: Mapping[str, Session], front: str) -> dict[str, Question]:
+    """What an engine's beacon answers for `toolkit watch` and `toolkit transcript`."""
+
+    def activity(request: dict[str, Any]) -> list[dict[str, Any]]:
+        return [session_activity(session) | {"front": front} for session in [*retained.values(), *live.values()]]
+
+    def transcript(request: dict[str, Any]) -> dict[str, Any] | None:
+        session = live.get(request["sessionId"]) or retained.get(request["sessionId"])
+        return session_transcript(session) | {"front": front} if session else None
+
+    return {"activity": activity, "transcript": transcript}

@@ -29,7 +29,11 @@ def snapshot(
     """Both views, bounded, to be stored and drawn later. `spill` saves data that is cut, and gives the file's path."""
     outcome = outcome or outcome_of(result)
     session_id = clipped(result["sessionId"], 100)
-    row = summary(outcome, session_id[:SHORTEST_PREFIX], cell, result)
+    prefix = session_id[:SHORTEST_PREFIX]
+    row = summary(outcome, prefix, cell, result)
+    if cell and outcome == "pending" and arguments.get("wait") is False and "script" in arguments:
+        # This row is never updated, so a clock in it would stand still.
+        row = dotted(state(outcome), span(prefix, "accent"), _ordinal(cell), span("in the background", "muted"))
     collapsed = [row]
     if "error" in result:
         collapsed.append([span(clipped(result["error"]["message"].partition("\n")[0], 300), "error")])
@@ -74,7 +78,7 @@ def summary(outcome: str, session: str, cell: Record | None, result: Record) -> 
     return dotted(
         state(outcome),
         span(session, "accent"),
-        span(f"Cell {cell['ordinal']}") if cell else None,
+        _ordinal(cell) if cell else None,
         span(f"→ {values.shape(result['data'])}") if "data" in result else None,
         *(progress(cell) if cell else ()),
     )
@@ -89,6 +93,10 @@ def progress(cell: Record) -> list[Span]:
         span(duration(cell["seconds"]), "muted"),
         span(clipped(f"in {', '.join(waiting)}", 60) if waiting else "", "muted"),
     ]
+
+
+def _ordinal(cell: Record) -> Span:
+    return span(f"Cell {cell['ordinal']}")
 
 
 def _calls(cell: Record) -> list[Line]:

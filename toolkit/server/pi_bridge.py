@@ -82,7 +82,7 @@ class Bridge:
         return self._opening
 
     async def _call(self, message: dict[str, Any]) -> None:
-        call, name, arguments = OuterCall(message["id"]), message["name"], message["arguments"]
+        call, name, arguments = OuterCall(message["id"], self._engine.tools), message["name"], message["arguments"]
         outer_call.set(call)
         answer: dict[str, Any] = {}
         follower = None
@@ -93,7 +93,6 @@ class Bridge:
             reply = await self._model_tools.call(name, arguments)
         except asyncio.CancelledError:
             session = self._engine.session_of(call)
-            call.cell = session.cells[-1] if session and session.cells else None
             ended = session.ended.message if session and session.ended else "The call was cancelled"
             reply = _failure(session.id if session else "", "cancellation", ended)
         except Exception as error:  # Whatever went wrong, Pi must get an answer.
@@ -105,7 +104,7 @@ class Bridge:
         finally:
             # A background Cell's request to stop reaches Pi with the call that reports it.
             asked = self._engine.retained.get(arguments.get("sessionId") or "")
-            parent = getattr(asked.tools, "parent", None) if asked and name == "codemode_result" else call.number
+            parent = getattr(asked.tools, "number", None) if asked and name == "codemode_result" else call.number
             answer["terminate"] = parent in self._nested.terminated
             self._nested.terminated.discard(parent)
             del self._calls[call.number]

@@ -4,10 +4,8 @@ import asyncio
 import itertools
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
-from toolkit.codemode.cell import Cell
 from toolkit.codemode.engine import CodeMode
 from toolkit.codemode.result import CodeModeResult
 from toolkit.codemode.session import Session
@@ -18,60 +16,48 @@ from toolkit.tools.tool import Tool, ToolResult
 Send = Callable[[dict[str, Any]], None]
 
 
-@dataclass
-class OuterCall:
-    """One call of a `codemode_*` tool by the model."""
-
-    number: int
-    tools: "SessionTools | None" = None
-    """Those of the Session whose Cell it started."""
-    cell: Cell | None = None
-
-
-outer_call: ContextVar[OuterCall] = ContextVar("outer_call")
 _parent: ContextVar[int | None] = ContextVar("parent", default=None)
 
 
-class SessionTools(Registry):
-    """The engine's tools as one Session sees them. Pi's hooks and records need each nested call's parent."""
+class OuterCall(Registry):
+    """One call of a `codemode_*` tool by the model, and the engine's tools as its Cell sees them.
 
-    def __init__(self, shared: Registry) -> None:
+    A Session keeps the tools of its latest Cell, and so tells Pi's hooks and records the parent of each nested call.
+    """
+
+    def __init__(self, number: int, shared: Registry) -> None:
+        self.number = number
         self._shared = shared
-        self.parent: int | None = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._shared, name)
 
     async def call(self, name: str, arguments: dict[str, Any], *, direct: bool = False) -> ToolResult:
-        _parent.set(self.parent)
+        _parent.set(self.number)
         tool = self.in_cells.get(name)
         # Pi checks the input itself, and some of its tools accept older spellings that their schemas do not list.
         return ToolResult.of(await tool.invoke(arguments)) if tool else await self._shared.call(name, arguments)
 
 
+outer_call: ContextVar[OuterCall] = ContextVar("outer_call")
+
+
 class PiEngine(CodeMode):
     async def execute(self, script: str, **options: Any) -> CodeModeResult:
-        call, name = outer_call.get(), options.get("name")
-        session = self.named(name) if name else self.live.get(options.get("session_id") or "")
-        tools = session.tools if session else SessionTools(self.tools)
-        if isinstance(tools, SessionTools) and not (session and session.running):
-            call.tools, tools.parent = tools, call.number
-        before = session.cells[-1] if session and session.cells else None
-        result = await super().execute(script, **options | {"tools": tools})
-        if (ran := self.session_of(call)) and ran.cells and ran.cells[-1] is not before:
-            call.cell = ran.cells[-1]
-        return result
+        options["tools"] = outer_call.get()
+        return await super().execute(script, **options)
 
     def everything(self) -> list[Session]:
         return [*self.live.values(), *self.retained.values()]
 
     def session_of(self, call: OuterCall) -> Session | None:
-        return next((session for session in self.everything() if session.tools is call.tools), None)
+        """The Session whose latest Cell the call started."""
+        return next((session for session in self.everything() if session.tools is call and session.cells), None)
 
     def parents(self) -> list[int]:
         """The outer calls whose Cells are running."""
         running = [session.tools for session in self.live.values() if session.running]
-        return [tools.parent for tools in running if isinstance(tools, SessionTools) and tools.parent is not None]
+        return [tools.number for tools in running if isinstance(tools, OuterCall)]
 
 
 class NestedCalls:
@@ -119,4 +105,5 @@ class NestedCalls:
         if outcome.get("isError"):
             said = "\n".join(block["text"] for block in content if block.get("type") == "text")
             raise ToolError(said or f"{name} failed")
-        return ToolResult(content, outcome.get("structuredContent"), outcome.get("details"))
+        data = content[0]["text"] if outcome.get("textIsData") else outcome.get("structuredContent")
+        return ToolResult(content, data, outcome.get("details"))

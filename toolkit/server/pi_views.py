@@ -32,7 +32,7 @@ class Views:
     async def follow(self, call: OuterCall, arguments: dict[str, Any]) -> None:
         """Publishes an awaited Cell at once and each second, until cancelled."""
         while not ((session := self._engine.session_of(call)) and (cell := session.running)):
-            await asyncio.sleep(0.05)  # It is being checked, or waits for a free Session.
+            await asyncio.sleep(0.02)  # It is being checked, or waits for a free Session.
         self.refresh()
         pending = {"result": "pending", "sessionId": session.id}
         while cell is session.running:
@@ -50,12 +50,11 @@ class Views:
             result = None
         if not (isinstance(result, dict) and "sessionId" in result and "result" in result):
             return transcript.text_snapshot(str(arguments.get("query") or ""), text, reply.is_error)
-        cell, outcome = call.cell, None
+        session = self._engine.session_of(call)
         if name != "codemode_execute":
-            asked = next((each for each in self._engine.everything() if each.id == result["sessionId"]), None)
-            cell = asked.cells[-1] if asked and asked.cells else None
-            outcome = "cancelled" if name == "codemode_cancel" and not reply.is_error else None
-        record = cell_record(cell) if cell else None
+            session = next((each for each in self._engine.everything() if each.id == result["sessionId"]), None)
+        record = cell_record(session.cells[-1]) if session and session.cells else None
+        outcome = "cancelled" if name == "codemode_cancel" and not reply.is_error else None
         return transcript.snapshot(result, record, arguments, outcome=outcome, spill=self._spills.save)
 
     async def _watch(self) -> None:

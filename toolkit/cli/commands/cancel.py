@@ -17,4 +17,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return results.show(results.ask_about_session(args, "cancel"), as_json=args.json, success="■ cancelled")
+    return results.show(results.ask_about_session(args, "cancel"), as_json=args.json, success="cancelled")

@@ -8,7 +8,6 @@ import argparse
 
 from toolkit.cli import cell_input, options, results
 from toolkit.locations import find_project
-from toolkit.server import client
 
 EXAMPLES = """
 toolkit exec '6 * 7'
@@ -39,5 +38,5 @@ def run(args: argparse.Namespace) -> int:
         "wait": not args.no_wait,
         "stream": args.stream,
     }
-    result = client.request(find_project(args.project), "exec", fields, results.notify, start=True)
-    return results.show(result, as_json=args.json)
+    result = results.run_cell(find_project(args.project), fields)
+    return results.show(result, as_json=args.json, source=fields["script"])

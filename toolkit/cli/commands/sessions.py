@@ -6,14 +6,14 @@ from typing import Any
 
 from toolkit.cli import options, terminal
 from toolkit.locations import find_project
+from toolkit.presentation import states
+from toolkit.presentation.lines import age, unique_prefixes
 from toolkit.server.beacons import all_sessions
 
 EXAMPLES = """
 toolkit sessions
 toolkit sessions --json
 """
-
-_STATES = {"running": "◉ running", "idle": "○ idle", "timeout": "! timed out", "cancellation": "■ cancelled"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,20 +26,19 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         terminal.json_value(sessions)
     elif sessions:
-        terminal.table([("SESSION", "NAME", "STATE", "CELLS", "LAST USED", "FROM"), *map(_row, sessions)])
+        prefixes = unique_prefixes(session["sessionId"] for session in sessions)
+        heading = ("SESSION", "NAME", "STATE", "CELLS", "LAST USED", "FROM")
+        terminal.table([heading, *(_row(session, prefixes) for session in sessions)])
     else:
         terminal.status("No Sessions. `toolkit exec` starts one.")
 
 
-def _row(session: dict[str, Any]) -> tuple[str, ...]:
-    state = _STATES.get(session["cause"] or session["state"], f"× failed ({session['cause']})")
-    seconds = max(0, int(time.time() - session["lastUsed"]))
-    age = f"{seconds // 3600} h" if seconds >= 3600 else f"{seconds // 60} min" if seconds >= 60 else f"{seconds} s"
+def _row(session: dict[str, Any], prefixes: dict[str, str]) -> tuple[str, ...]:
     return (
-        session["sessionId"][:8],
+        prefixes[session["sessionId"]],
         session["name"] or "-",
-        state,
+        states.label(session["cause"] or session["state"]),
         str(session["cells"]),
-        f"{age} ago",
+        f"{age(time.time() - session['lastUsed'])} ago",
         session["front"],
     )

@@ -55,7 +55,10 @@ export class Calls {
       await this.settled(); // The tool may have registered another, which the Cell calls next.
       const { content, details, structuredContent, terminate } = result;
       // A request to stop must get through even if the rest of the result cannot.
-      const rest = isError || terminate ? {} : { details, structuredContent };
+      const data = content?.[0]?.type === "text" && content[0].text === structuredContent
+        ? { textIsData: true }
+        : { structuredContent };
+      const rest = isError || terminate ? {} : { details, ...data };
       const json = JSON.stringify({ type: "outcome", id: call.id, content, isError, terminate, ...rest });
       if (!terminate && Buffer.byteLength(json) > 2 * MOST_RESULT_BYTES) {
         throw new Error("its result is over the limit of 8 MiB. Ask for less at a time.");

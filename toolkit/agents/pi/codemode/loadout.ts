@@ -6,7 +6,7 @@ import type { PlanRequest } from "./protocol.ts";
 
 const ENTRY = "toolkit-codemode-activated";
 
-export const isOurs = (name: string) => /^codemode_(execute|result|cancel|search)$/.test(name);
+export const isOurs = (name: string) => /^codemode_(execute|result|cancel|search|notebook)$/.test(name);
 
 export class Loadout {
   /** Tools that are active only because a rule exposes them. */

@@ -40,7 +40,7 @@ export type Request = PlanRequest | { type: "call"; name: string; arguments: unk
 export type Outgoing =
   | { type: "warm" }
   | { type: "abort"; id: number }
-  | ({ type: "outcome"; id: number } & Partial<AgentToolResult<unknown>>);
+  | ({ type: "outcome"; id: number; textIsData?: boolean } & Partial<AgentToolResult<unknown>>);
 
 export interface NestedCall {
   type: "tool";

@@ -1,0 +1,55 @@
+"""Tells whether typed TypeScript is a whole Cell, or its writer has more lines to add."""
+
+from collections.abc import Iterator
+
+from pygments.lexers.javascript import TypeScriptLexer
+from pygments.token import Comment, Operator, Punctuation, String
+
+from toolkit.errors import ToolkitError
+
+_LEXER = TypeScriptLexer()
+_NEEDS_MORE = frozenset(["=", "=>", "+", "-", "*", "%", "&&", "||", "??", "?", ":", ",", ".", "?.", "|", "&", "+="])
+
+
+def open_brackets(source: str) -> int:
+    return _scan(source)[0]
+
+
+def is_complete(source: str) -> bool:
+    """A Cell with a mistake is complete too: running it says what is wrong."""
+    depth, unfinished = _scan(source)
+    return depth <= 0 and not unfinished
+
+
+def piped_cells() -> Iterator[str]:
+    """The Cells on stdin, each ending at the first line that completes it."""
+    lines: list[str] = []
+    try:
+        with open(0, encoding="utf-8-sig", closefd=False) as stdin:
+            for line in stdin:
+                lines.append(line)
+                # Indented lines are skipped once a Cell is long, or lexing it anew for each would be quadratic.
+                if (len(lines) < 50 or not line[:1].isspace()) and is_complete(cell := "".join(lines)):
+                    lines.clear()
+                    if cell.strip():
+                        yield cell
+    except UnicodeDecodeError:
+        raise ToolkitError("Cannot read Cells from stdin", "it is not UTF-8", "Save it as UTF-8.") from None
+    if lines:
+        yield "".join(lines)
+
+
+def _scan(source: str) -> tuple[int, bool]:
+    depth, backticks, last = 0, 0, ""
+    for start, kind, text in _LEXER.get_tokens_unprocessed(source + "\n"):
+        if kind in Comment or not text.strip():
+            continue
+        # The lexer knows only closed comments, and takes an open one for two operators.
+        if source.startswith("/*", start) and kind not in String.Backtick:
+            return depth, True
+        if kind in Punctuation:
+            depth += sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))
+        backticks += kind in String.Backtick and text == "`"
+        depth += (text == "${") - (text == "}") if kind in String.Interpol else 0
+        last = text if kind in Operator or kind in Punctuation else ""
+    return depth, backticks % 2 == 1 or last in _NEEDS_MORE
