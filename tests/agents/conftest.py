@@ -1,11 +1,10 @@
 import os
-import shutil
 
 import pytest
 
 from tests.agents.harness import Roles, RpcPi, Tmux
 from tests.streams.conftest import contained, git_user, repo, workspace  # noqa: F401
-from tests.support import BIN, require
+from tests.support import BIN
 
 
 @pytest.fixture
@@ -23,7 +22,6 @@ def model(git_user, node_modules, private_folders, monkeypatch):  # noqa: F811
 
 @pytest.fixture
 def tmux(model, private_folders):
-    require(shutil.which("tmux"), "tmux")
     server = Tmux(private_folders / "tmux")
     yield server
     server.close()

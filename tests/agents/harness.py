@@ -3,12 +3,13 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import threading
 from collections import defaultdict
 
 from tests.pi.scripted_model import ScriptedModel, say, text_of
-from tests.support import eventually
+from tests.support import eventually, require
 from toolkit.agents.preflight import prepare_planner
 from toolkit.agents.presence import place_of
 from toolkit.agents.role_config import load_role_config
@@ -116,10 +117,11 @@ class RpcPi:
 
 
 class Tmux:
-    def __init__(self, socket):
+    def __init__(self, socket, forgets=("PI_",)):
+        require(shutil.which("tmux"), "tmux")
         self.socket = socket
         # The server knows nothing of Pi's settings, as when a user exports a key after starting tmux.
-        env = {name: value for name, value in os.environ.items() if not name.startswith("PI_")}
+        env = {name: value for name, value in os.environ.items() if not name.startswith(forgets)}
         env |= {"SHELL": "/bin/sh", "LANG": "C.UTF-8"}
         settings = socket.with_suffix(".conf")
         settings.write_text("set -g default-command 'exec sh'")  # A login shell would reset PATH.
