@@ -24,7 +24,7 @@ Sink = Callable[[int, bytes], None]
 
 # Like a watched command, it first waits for a line from us, because output that arrives with the HTTP upgrade is lost.
 # Its stdin is the user's, so it is stopped through a second exec.
-_ATTACHED = '[ -t 0 ] || read _; { echo $$ >"$0"; } 2>/dev/null; exec "$@"'
+_ATTACHED = '[ -t 0 ] || read _; { echo $$ >"$1"; } 2>/dev/null; shift; exec "$@"'
 _STOP = 'read pid <"$0" && kill -KILL "-$pid"; rm -f "$0"'
 
 
@@ -42,7 +42,7 @@ def attach(api: docker.APIClient, container: str, argv: Sequence[str]) -> int:
     pid_file = f"/dev/shm/codeless-{os.urandom(6).hex()}"
     with contextlib.ExitStack() as stack:
         exec_id, channel = stack.enter_context(
-            _started(api, container, ["sh", "-c", _ATTACHED, pid_file, *argv], terminal)
+            _started(api, container, ["sh", "-c", _ATTACHED, "sh", pid_file, *argv], terminal)
         )
         for number in (signal.SIGTERM, signal.SIGHUP):
             stack.callback(signal.signal, number, signal.signal(number, lambda number, _: sys.exit(128 + number)))
