@@ -24,7 +24,14 @@ await tools.sleep({ms: 50});
   Object.keys(tools).filter(name => ["git_git_status", "git_git_commit"].includes(name))]
 """
 EXPECTED = ["alpha\nbeta\n", True, True, ["git_git_status"]]
-LISTED = ["codemode_execute", "codemode_result", "codemode_cancel", "codemode_search", "everything_echo"]
+LISTED = [
+    "codemode_execute",
+    "codemode_result",
+    "codemode_cancel",
+    "codemode_notebook",
+    "codemode_search",
+    "everything_echo",
+]
 
 
 @pytest.fixture(autouse=True)

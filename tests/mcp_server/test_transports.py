@@ -85,7 +85,7 @@ async def test_the_serve_command(tmp_path):
         try:
             url = next(word for line in server.stderr for word in line.split() if word.startswith("http://"))
             async with http_client(url, *bearer_tokens(str(tmp_path)), mode="legacy") as client:
-                assert len((await client.list_tools()).tools) == 4
+                assert len((await client.list_tools()).tools) == 5
                 assert await data(client, "6 * 7") == 42
                 server.terminate()
                 assert await asyncio.to_thread(server.wait, 60) == 0
@@ -116,7 +116,7 @@ async def test_list_changes_progress_and_cancellation(tmp_path, mode, transport)
 
     async def drive(client):
         assert client.server_capabilities.tools.list_changed
-        assert len((await client.list_tools()).tools) == 4
+        assert len((await client.list_tools()).tools) == 5
         if mode == "legacy":
             configure(servers=servers, tools=rules(sleep="direct-only"))
             await until(lambda: types.ToolListChangedNotification in heard)

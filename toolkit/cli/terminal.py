@@ -31,3 +31,12 @@ def table(rows: list[tuple[str, ...]]) -> None:
     """Prints rows as aligned columns on stdout."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     data("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
+
+def size(count: float) -> str:
+    """A number of bytes, for a person."""
+    for unit in ("B", "kB", "MB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} GB"

@@ -13,7 +13,7 @@ from toolkit.codemode import wire
 from toolkit.codemode.cell import MAX_RECORDED_CALLS, CallRecord, Cell
 from toolkit.codemode.result import Failure
 from toolkit.errors import ToolError, ToolkitError
-from toolkit.sandbox.interface import Channel
+from toolkit.sandbox.interface import Sandbox
 from toolkit.tools.registry import Registry
 from toolkit.tools.tool import ToolResult
 
@@ -23,7 +23,7 @@ MAX_INPUT_BYTES_IN_FLIGHT = 64 * 1024 * 1024
 
 _MAX_UNREAD_REPLY_BYTES = 16 * 1024 * 1024
 _FLUSH_BYTES = 16 * 1024
-_CALLS_PER_TURN = 256
+_TURN_SECONDS = 0.001
 _LONGEST_ERROR = 100_000
 
 
@@ -35,14 +35,15 @@ class Calls:
         self,
         registry: Registry,
         cell: Cell,
-        channel: Channel,
+        sandbox: Sandbox,
         end_session: Callable[[Failure], None],
         before_reply: Callable[[], None],
     ) -> None:
         self.in_flight = 0
         self._registry = registry
         self._cell = cell
-        self._channel = channel
+        self._sandbox = sandbox
+        self._channel = sandbox.channel
         self._end_session = end_session
         self._before_reply = before_reply
         self._loop = asyncio.get_running_loop()
@@ -53,6 +54,7 @@ class Calls:
         self._replies: list[bytes] = []
         self._reply_bytes = 0
         self._cancelled = False
+        self._polling = False
 
     def submit(self, payload: bytes) -> None:
         batch = wire.load_json(payload)
@@ -69,7 +71,8 @@ class Calls:
                     self._queue.append((number, name, arguments, share))
                 case _:
                     raise wire.ProtocolError("a malformed call")
-        self._add_spares()
+        if not self._polling:
+            self._add_spares()
 
     def cancel(self) -> set[asyncio.Task[None]]:
         """Cancels the running tools and drops their late results. Gives the tasks that are still winding down."""
@@ -90,7 +93,7 @@ class Calls:
 
     async def _run(self) -> None:
         self._spares -= 1
-        queue, cell, done = self._queue, self._cell, 0
+        queue, cell, turn_ends = self._queue, self._cell, time.monotonic() + _TURN_SECONDS
         try:
             while queue:
                 if self._channel.write_buffer_size() > _MAX_UNREAD_REPLY_BYTES:
@@ -112,10 +115,15 @@ class Calls:
                     record.seconds = time.monotonic() - record.started
                 self.in_flight -= 1
                 self._input_bytes -= input_bytes
-                self._reply(wire.frame(kind, number, payload))
-                done += 1
-                if queue and done % _CALLS_PER_TURN == 0:
+                self._reply(kind, number, payload)
+                if not self.in_flight:
+                    # A Cell that calls in sequence sends its next call at once, and this runner takes it.
+                    self._polling = True
+                    self._sandbox.poll()
+                    self._polling = False
+                if queue and time.monotonic() > turn_ends:
                     await asyncio.sleep(0)  # Other Sessions get their turn.
+                    turn_ends = time.monotonic() + _TURN_SECONDS
         finally:
             self._runners.discard(asyncio.current_task(self._loop))
 
@@ -139,7 +147,13 @@ class Calls:
             message = f"{name} failed: {type(error).__name__}: {error}"
         return wire.REPLY_ERROR, message[:_LONGEST_ERROR].encode(errors="replace")
 
-    def _reply(self, frame: bytes) -> None:
+    def _reply(self, kind: int, number: int, payload: bytes) -> None:
+        if len(payload) > _FLUSH_BYTES:
+            self._replies.append(wire.header(kind, number, payload))
+            self._flush()
+            self._channel.write(payload)  # By itself, which saves copying it.
+            return
+        frame = wire.frame(kind, number, payload)
         # While other calls are under way, replies that are ready in the same turn share one write.
         self._replies.append(frame)
         self._reply_bytes += len(frame)

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from tree_sitter import Node
+
 from toolkit.codemode import positions, syntax, wire
 from toolkit.codemode.connection import Worker
 from toolkit.codemode.pool import Pool
@@ -53,39 +55,31 @@ class Compiler:
         self._spare: Worker | None = None
         self._turn = asyncio.Lock()
 
-    async def compile(self, source: bytes, worker: Worker) -> Compiled:
-        javascript, mappings, program = source, None, None
+    async def compile(self, source: bytes, worker: Worker, *, thorough: bool = False) -> Compiled:
+        """`thorough` has Deno reprint the code, which gives syntax errors a position and makes semicolons explicit."""
         # TypeScript that is also valid JavaScript means something else only with type arguments, as in `f<T>(x)`.
-        if len(source) <= _HARMLESS_BYTES and not (b"<" in source and b">" in source):
+        if not thorough and len(source) <= _HARMLESS_BYTES and not (b"<" in source and b">" in source):
             program = syntax.parse(source)
-        if program is None or program.has_error:
-            program = None
-            javascript, mappings = await self._strip(source, worker, thorough=False)
-        try:
-            if len(javascript) > _INLINE_REWRITE_BYTES:
-                rewritten = await asyncio.to_thread(rewrite, javascript, from_transform=mappings is not None)
-            else:
-                rewritten = rewrite(javascript, program, from_transform=mappings is not None)
-        except Refused as refusal:
-            place = _place(javascript, mappings, refusal.offset)
-            raise Failure("script", f"SyntaxError: {refusal.message}{place}") from None
-        except LookupError:
-            raise Failure("script", "SyntaxError: A declaration uses syntax that is not supported") from None
-        return Compiled(javascript, mappings, rewritten)
+            if not syntax.is_misread(source, program):
+                return _rewritten(source, None, program)
+        javascript, mappings = await self._strip(source, worker, thorough)
 
-    async def explain(self, source: bytes, worker: Worker, message: str) -> Failure:
-        """V8 gives a syntax error no position. Deno's compiler, if it objects too, does."""
-        try:
-            await self._strip(source, worker, thorough=True)
-        except Failure as failure:
-            return failure
-        return Failure("script", message)
+        def finish() -> Compiled | None:
+            program = syntax.parse_valid(javascript)
+            if mappings is None and syntax.is_misread(javascript, program):
+                return None
+            return _rewritten(javascript, mappings, program)
+
+        compiled = await asyncio.to_thread(finish) if len(javascript) > _INLINE_REWRITE_BYTES else finish()
+        if compiled is None and thorough:
+            raise wire.ProtocolError("a transform without its source map")
+        return compiled or await self.compile(source, worker, thorough=True)
 
     def close(self) -> None:
         if self._spare:
             self._spare.end(Failure("cancellation", "CodeMode was shut down"))
 
-    async def _strip(self, source: bytes, worker: Worker, *, thorough: bool) -> tuple[bytes, str | None]:
+    async def _strip(self, source: bytes, worker: Worker, thorough: bool) -> tuple[bytes, str | None]:
         if len(source) <= _HARMLESS_BYTES:
             answer = await worker.ask(wire.STRIP, source, thorough)
         else:
@@ -115,6 +109,17 @@ class Compiler:
                         "script", "The Cell is nested too deeply, or is too complex, to compile. Flatten or split it"
                     ) from None
                 raise
+
+
+def _rewritten(javascript: bytes, mappings: str | None, program: Node) -> Compiled:
+    try:
+        return Compiled(javascript, mappings, rewrite(javascript, program, from_transform=mappings is not None))
+    except Refused as refusal:
+        raise Failure(
+            "script", f"SyntaxError: {refusal.message}{_place(javascript, mappings, refusal.offset)}"
+        ) from None
+    except LookupError:
+        raise Failure("script", "SyntaxError: A declaration uses syntax that is not supported") from None
 
 
 def _unfenced(script: str) -> str:

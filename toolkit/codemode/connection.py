@@ -60,7 +60,7 @@ class Worker:
 
     async def run(self, code: bytes, cell: Cell, registry: Registry) -> tuple[int, bytes]:
         """Runs a rewritten Cell, serving its calls, and gives its VALUE or FAILURE frame."""
-        calls = Calls(registry, cell, self.sandbox.channel, self.end, lambda: self._update_tools(registry))
+        calls = Calls(registry, cell, self.sandbox, self.end, lambda: self._update_tools(registry))
         self._running, self._console_bytes = (cell, calls), 0
         try:
             self._update_tools(registry)

@@ -1,4 +1,4 @@
-"""The engine that every front end runs: Sessions, their admission and their retained records."""
+"""The engine that every front end runs."""
 
 import asyncio
 import dataclasses
@@ -7,34 +7,33 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from types import TracebackType
 from typing import Any, Self
 
+from toolkit.codemode import arguments, keeper, notebook, records
 from toolkit.codemode.beacon import Beacon
+from toolkit.codemode.checkpoints import Checkpoint, Checkpoints
 from toolkit.codemode.compiler import Compiler, source_bytes
 from toolkit.codemode.pool import Pool
 from toolkit.codemode.result import CodeModeResult, Failure
-from toolkit.codemode.session import Session
-from toolkit.errors import UsageError
+from toolkit.codemode.session import Services, Session
+from toolkit.codemode.sessions import Sessions
+from toolkit.errors import ToolkitError, UsageError
 from toolkit.locations import find_project
 from toolkit.sandbox.isolation import FALLBACK_NOTICE, provider_for, resolve_isolation
 from toolkit.tools.registry import Registry
-from toolkit.tools.sleep import sleep_tool
 from toolkit.tools.tool import Tool
 
 WORKER = Path(__file__).with_name("worker")
-RETAINED_RECORDS = 64
-# A caller at the limit waits this long for a one-off Cell that is about to free its place.
-_ONE_OFF_GRACE_SECONDS = 2.0
 _TOOL_WIND_DOWN_SECONDS = 2.0
-_START_ANOTHER = "Run the Cell without a Session ID to start a new one"
 
 
 class CodeMode:
     """Runs Cells in Sessions that last until the `async with` block ends.
 
     `tools` are `Tool`s or annotated functions. `isolation` is "docker", "process" or "auto". A Session that is idle for
-    `idle_seconds` ends. `notify` gets progress and warnings, which go to stderr by default.
+    `idle_seconds` ends. A result over `max_result_bytes` is abridged. With `keep_named`, named Sessions are
+    checkpointed when the engine or idleness ends them, and restored when their name is next used. `notify` gets
+    progress and warnings, which go to stderr by default.
     """
 
     def __init__(
@@ -44,50 +43,51 @@ class CodeMode:
         isolation: str = "auto",
         max_sessions: int = 8,
         idle_seconds: float = 24 * 3600,
+        max_result_bytes: int | None = None,
+        keep_named: bool = False,
         project: str | os.PathLike[str] | None = None,
         front: str = "python",
+        checkpoint_scope: str = "",
         notify: Callable[[str], None] = lambda line: print(f"toolkit: {line}", file=sys.stderr),
     ) -> None:
-        if type(max_sessions) is not int or max_sessions < 1:
-            raise UsageError(f"Invalid max_sessions {max_sessions!r}", next_step="Give a whole number from 1.")
-        self.tools = tools if isinstance(tools, Registry) else _registry_of(tools)
+        arguments.check_limits(max_sessions, idle_seconds, max_result_bytes)
+        self.tools = tools if isinstance(tools, Registry) else arguments.registry_of(tools)
         self.isolation = resolve_isolation(isolation)
+        self.fell_back = self.isolation == "process" and "process" not in (isolation, os.getenv("TOOLKIT_ISOLATION"))
+        """Whether the subprocess is in use only because no engine was found."""
         self.max_sessions = max_sessions
         self.idle_seconds = idle_seconds
+        self.max_result_bytes = max_result_bytes
         self.project = find_project(None if project is None else os.fspath(project))
         self.front = front
         self.beacon = Beacon()
-        self.live: dict[str, Session] = {}
-        self.retained: dict[str, Session] = {}
-        self.fell_back = self.isolation == "process" and "process" not in (isolation, os.getenv("TOOLKIT_ISOLATION"))
-        """Whether the subprocess is in use only because no engine was found."""
+        self.checkpoints = Checkpoints(self.project, checkpoint_scope)
+        self._keeper = keeper.Keeper(self.checkpoints, front)
+        self._keep_named = keep_named
+        self._sessions = Sessions()
+        self.live, self.retained = self._sessions.live, self._sessions.retained
         self._notify = notify
         self._open = False
-        self._winding_down: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
         if self.fell_back:
             self._notify(FALLBACK_NOTICE)
         self.beacon.questions["sessions"] = lambda request: self.sessions()
+        self.beacon.questions |= records.questions(self.live, self.retained, self.front)
         await self.beacon.open(self.project)
         self.pool = Pool(provider_for(self.isolation, WORKER, self._notify))
-        self._compiler = Compiler(self.pool)
+        self._services = Services(self.pool, Compiler(self.pool), self._sessions.retire, lambda: self.max_result_bytes)
         self._expiry = asyncio.create_task(self._expire_idle_sessions())
         self._open = True
         self.pool.fill()
         return self
 
-    async def __aexit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    async def __aexit__(self, *_: object) -> None:
         self._open = False
         self._expiry.cancel()
         self.beacon.close()
-        for session in list(self.live.values()):
-            session.end(Failure("cancellation", "CodeMode was shut down"))
-        self._compiler.close()
         # Containers must go even if the caller is being cancelled.
-        await asyncio.shield(self._clear_up())
+        await asyncio.shield(self._shut_down())
 
     async def execute(
         self,
@@ -98,56 +98,88 @@ class CodeMode:
         timeout_ms: int | None = None,
         wait: bool = True,
         tools: Registry | None = None,
+        stream: str | None = None,
     ) -> CodeModeResult:
         """Runs a Cell: in the Session `session_id`, in the one called `name` (created if need be), or in a new one.
 
-        `tools` binds a new Session to other tools than the engine's. Cancelling the call cancels the Session.
+        `tools` binds the Session to other tools than the engine's, such as those of `stream`. Cancelling the call
+        cancels the Session.
         """
-        self._check_call(script, session_id, name, timeout_ms)
-        session = self._find(session_id) if session_id is not None else self.named(name) if name else None
+        self._check_open()
+        arguments.check_cell(script, session_id, name, timeout_ms)
         notices: tuple[str, ...] = ()
-        if name and session and session.ended:
-            notices = (f"Started {name!r} afresh, without its bindings. {session.ended.message}.",)
-            session = None
-        if session_id is not None and session is None:
-            return _unknown(session_id)
-        if session and (refusal := _refusal(session, tools)):
-            return CodeModeResult.failed(session.id, refusal)
+        session = None
         try:
+            session = self._sessions.find(session_id) if session_id is not None else None
             source = source_bytes(script)
+            if session_id is None:
+                session, notices = await self._session_for(name, wait, tools, stream)
+            session = self._idle(session, stream)
         except Failure as failure:
-            return CodeModeResult.failed(session.id, failure) if session else self._refuse_admission(failure)
-        if session:
-            session.continued = True
-        else:
-            while not self._make_room():
-                if not (wait and await self._one_off_may_finish()):
-                    return self._refuse_admission(self._at_capacity())
-            if name and (rival := self.named(name)) and not rival.ended:  # It was created while we waited.
-                return await self.execute(script, name=name, timeout_ms=timeout_ms, wait=wait, tools=tools)
-            session = self._new_session(name, tools)
-            self.live[session.id] = session
-        done = session.start_cell(script, source, timeout_ms, wait)
-        try:
-            result = await done if wait else CodeModeResult("pending", session.id)
-        except asyncio.CancelledError:
-            if done.cancelled():
-                session.end(Failure("cancellation", "The Cell was cancelled, so its Session was destroyed"))
-            raise
+            return self._refuse(failure, session.id if session else session_id)
+        session.tools = tools or session.tools
+        session.continued = session.continued or bool(session.cells)
+        result = await _outcome(session, session.start_cell(script, source, timeout_ms, wait), wait)
         return dataclasses.replace(result, notices=notices) if notices else result
 
     async def result(self, session_id: str) -> CodeModeResult:
         """`pending` while a Cell runs, else the latest result. Reading does not consume it."""
-        session = self._find(session_id)
-        return session.latest_result() if session else _unknown(session_id)
+        session = self._sessions.find(session_id)
+        return session.latest_result() if session else CodeModeResult.failed(session_id, _unknown())
 
     async def cancel(self, session_id: str) -> CodeModeResult:
         """Ends the Session and cancels its running tools. `result` then gives the `cancellation` failure."""
-        session = self._find(session_id)
+        session = self._sessions.find(session_id)
         if session is None:
-            return _unknown(session_id)
+            return CodeModeResult.failed(session_id, _unknown())
         session.end(Failure("cancellation", "The Session was cancelled"))
         return CodeModeResult("success", session.id)
+
+    async def bindings(self, session_id: str) -> CodeModeResult:
+        """Its `data` lists each binding's `name`, `kind`, `shape` and rough size in `bytes`. No guest code runs."""
+        try:
+            found = await self._idle(self._sessions.find(session_id)).ask(notebook.list_bindings)
+        except Failure as failure:
+            return CodeModeResult.failed(session_id, failure)
+        return CodeModeResult("success", session_id, found, True)
+
+    async def checkpoint(self, session_id: str) -> CodeModeResult:
+        """Stores the bindings that are plain data. Its `data` names those `kept`, and those `skipped` with why."""
+        try:
+            checkpoint = await self._keeper.save(self._idle(self._sessions.find(session_id)))
+        except Failure as failure:
+            return CodeModeResult.failed(session_id, failure)
+        return _about(session_id, "Saved", checkpoint)
+
+    async def restore(self, reference: str, *, tools: Registry | None = None, exact: bool = False) -> CodeModeResult:
+        """Starts a Session from the checkpoint of a Session ID or, unless `exact`, of a prefix or a name.
+
+        No Cell is replayed. The Session takes the checkpoint's name, unless a live one has it.
+        """
+        self._check_open()
+        checkpoint, snapshot = await self._keeper.read(self.checkpoints.find(reference, exact=exact))
+        try:
+            await self._make_room(wait=True)
+        except Failure as failure:
+            return self._refuse(failure, None)
+        name = None if checkpoint.name and self._live_named(checkpoint.name) else checkpoint.name
+        session = self._admit(name, tools, checkpoint.stream)
+        self._keeper.prime(session, checkpoint, snapshot)
+        result = await _outcome(session, session.start_cell("// restored from a checkpoint", b"", None, True), True)
+        return result if result.error else _about(session.id, "Restored", checkpoint)
+
+    async def save_named(self) -> list[str]:
+        """Checkpoints each named Session that is idle and has changed. Gives lines that say what was kept."""
+        lines: list[str] = []
+        for session in [each for each in self.live.values() if each.name]:
+            if session.running:
+                lines.append(f"Not saved: {session.name!r} was running a Cell.")
+            elif session.unsaved and not session.ended:
+                try:
+                    lines += keeper.report("Saved", await self._keeper.save(session))
+                except Failure as failure:
+                    raise ToolkitError(f"Cannot checkpoint {session.name!r}", failure.message) from None
+        return lines
 
     def declarations(self) -> str:
         """The TypeScript declarations of the tools that Cells can call."""
@@ -160,111 +192,106 @@ class CodeMode:
         everything = [*self.retained.values(), *self.live.values()]
         return [{**session.summary(), "front": self.front, "pid": os.getpid()} for session in everything]
 
-    def named(self, name: str) -> Session | None:
-        """The live Session of that name, else the last one that had it."""
-        for sessions in (self.live, self.retained):
-            for session in reversed(sessions.values()):
-                if session.name == name:
-                    return session
-        return None
+    async def _session_for(
+        self, name: str | None, wait: bool, tools: Registry | None, stream: str | None
+    ) -> tuple[Session, tuple[str, ...]]:
+        if name and (session := self._live_named(name)):
+            return session, ()
+        saved = await self._keeper.read_named(name) if name and self._keep_named else None
+        await self._make_room(wait)
+        if name and (session := self._live_named(name)):  # Another caller created it while we waited.
+            return session, ()
+        former = self._sessions.named(name) if name else None
+        session = self._admit(name, tools, stream)
+        if saved:
+            self._keeper.prime(session, *saved)
+            return session, keeper.report("Restored", saved[0])
+        if former and former.ended:
+            return session, (f"Started {name!r} afresh, without its bindings. {former.ended.message}.",)
+        return session, ()
 
-    def _find(self, session_id: str) -> Session | None:
-        return self.live.get(session_id) or self.retained.get(session_id)
+    def _live_named(self, name: str) -> Session | None:
+        session = self._sessions.named(name)
+        return session if session and not session.ended else None
 
-    def _check_call(self, script: object, session_id: object, name: object, timeout_ms: object) -> None:
+    async def _make_room(self, wait: bool) -> None:
+        if not await self._sessions.make_room(self.max_sessions, wait=wait):
+            why = f"All {self.max_sessions} Sessions are in use"
+            raise Failure("capacity", f"{why}. Continue or cancel one, or raise max_sessions")
         if not self._open:
-            raise UsageError("CodeMode is not running", next_step="Use it inside `async with CodeMode(...)`.")
-        if not isinstance(script, str):
-            raise UsageError("The Cell must be a string", f"it is {type(script).__name__}")
-        if session_id is not None and name is not None:
-            raise UsageError("A Cell takes a Session ID or a name, not both")
-        if name is not None and not (isinstance(name, str) and 0 < len(name) <= 100 and name.isprintable()):
-            raise UsageError("Invalid Session name", next_step="Use 1 to 100 printable characters.")
-        if timeout_ms is not None and not (type(timeout_ms) in (int, float) and 0 < timeout_ms < 2**53):  # type: ignore[operator]
-            raise UsageError(f"Invalid timeout {timeout_ms!r}", next_step="Give a positive number of milliseconds.")
+            raise Failure("cancellation", "CodeMode was shut down")
 
-    def _new_session(self, name: str | None, tools: Registry | None) -> Session:
-        return Session(name, tools or self.tools, self.pool, self._compiler, self._retire)
+    def _admit(self, name: str | None, tools: Registry | None, stream: str | None) -> Session:
+        session = Session(self._services, tools or self.tools, name, stream)
+        self.live[session.id] = session
+        return session
 
-    def _one_offs(self) -> list[Session]:
-        return [session for session in self.live.values() if not session.name and not session.continued]
+    def _idle(self, session: Session | None, stream: str | None = None) -> Session:
+        if session is None:
+            raise _unknown()
+        if session.ended:
+            raise session.gone()
+        if session.running:
+            raise Failure("busy", "A Cell is still running in that Session. Wait for its result, or cancel it")
+        if stream not in (None, session.stream):
+            bound = f"it acts in the stream {session.stream!r}" if session.stream else "it acts in the project"
+            raise UsageError(f"Cannot move that Session to the stream {stream!r}", bound, "Start a new Session.")
+        return session
 
-    def _make_room(self) -> bool:
-        while len(self.live) >= self.max_sessions:
-            idle = [session for session in self._one_offs() if not session.running]
-            if not idle:
-                return False
-            message = "The Session was reclaimed for a new one, since it was idle, unnamed and never continued"
-            min(idle, key=lambda session: session.last_used).end(Failure("capacity", message))
-        return self._open
-
-    async def _one_off_may_finish(self) -> bool:
-        now = time.time()
-        soon = [
-            session.task
-            for session in self._one_offs()
-            if session.task and (cell := session.running) and cell.wait
-            if not session.worker or now - session.last_used < _ONE_OFF_GRACE_SECONDS
-        ]
-        if soon:
-            await asyncio.wait(soon, timeout=_ONE_OFF_GRACE_SECONDS / 4, return_when=asyncio.FIRST_COMPLETED)
-        return bool(soon)
-
-    def _at_capacity(self) -> Failure:
-        message = f"All {self.max_sessions} Sessions are in use. Continue or cancel one, or raise max_sessions"
-        return Failure("capacity", message)
-
-    def _refuse_admission(self, failure: Failure) -> CodeModeResult:
-        record = self._new_session(None, None)
+    def _refuse(self, failure: Failure, session_id: str | None) -> CodeModeResult:
+        """A refusal that concerns no Session gets a record of its own, which can be polled like any other."""
+        if session_id is not None:
+            return CodeModeResult.failed(session_id, failure)
+        record = Session(self._services, self.tools)
         record.end(failure)
         return record.latest_result()
 
-    def _retire(self, session: Session) -> None:
-        self.live.pop(session.id, None)
-        self.retained[session.id] = session
-        if len(self.retained) > RETAINED_RECORDS:
-            del self.retained[next(iter(self.retained))]
-        for task in session.worker.abandoned_calls if session.worker else ():
-            self._winding_down.add(task)
-            task.add_done_callback(self._winding_down.discard)
-        session.worker = None
+    def _check_open(self) -> None:
+        if not self._open:
+            raise UsageError("CodeMode is not running", next_step="Use it inside `async with CodeMode(...)`.")
 
     async def _expire_idle_sessions(self) -> None:
+        def is_overdue(session: Session) -> bool:
+            return not session.running and time.time() - session.last_used > self.idle_seconds
+
         while True:
             await asyncio.sleep(min(self.idle_seconds / 4, 5))
-            for session in list(self.live.values()):
-                if not session.running and time.time() - session.last_used > self.idle_seconds:
+            for session in filter(is_overdue, list(self.live.values())):
+                try:
+                    if self._keep_named and session.name and session.unsaved:
+                        await self._keeper.save(session)
+                except (ToolkitError, Failure) as error:
+                    session.last_used = time.time()
+                    self._notify(f"Kept the idle Session {session.name!r}, as it could not be checkpointed: {error}")
+                if is_overdue(session):
                     session.end(Failure("timeout", f"The Session expired after {self.idle_seconds:g} s without use"))
 
-    async def _clear_up(self) -> None:
-        await self.pool.aclose()
-        if self._winding_down:
-            await asyncio.wait(self._winding_down, timeout=_TOOL_WIND_DOWN_SECONDS)
+    async def _shut_down(self) -> None:
+        try:
+            for line in await self.save_named() if self._keep_named else ():
+                self._notify(line)
+        finally:
+            for session in list(self.live.values()):
+                session.end(Failure("cancellation", "CodeMode was shut down"))
+            self._services.compiler.close()
+            await self.pool.aclose()
+            if self._sessions.abandoned_calls:
+                await asyncio.wait(self._sessions.abandoned_calls, timeout=_TOOL_WIND_DOWN_SECONDS)
 
 
-def _registry_of(tools: Iterable[Tool | Callable[..., Any]]) -> Registry:
-    made = []
-    for tool in tools:
-        if not isinstance(tool, Tool):
-            from toolkit.tools.function import tool_from_function  # Imports pydantic, which is slow.
-
-            tool = tool_from_function(tool)
-        made.append(tool)
-    return Registry(made if any(tool.name == sleep_tool.name for tool in made) else [*made, sleep_tool])
+async def _outcome(session: Session, done: asyncio.Future[CodeModeResult], wait: bool) -> CodeModeResult:
+    try:
+        return await done if wait else CodeModeResult("pending", session.id)
+    except asyncio.CancelledError:
+        if done.cancelled():
+            session.end(Failure("cancellation", "The Cell was cancelled, so its Session was destroyed"))
+        raise
 
 
-def _refusal(session: Session, tools: Registry | None) -> Failure | None:
-    if session.ended:
-        gone = f"That Session is gone, with its bindings. {session.ended.message}. {_START_ANOTHER}"
-        return Failure(session.ended.code, gone)
-    if session.running:
-        return Failure("busy", "A Cell is still running in that Session. Wait for its result, or cancel it")
-    if tools is not None and tools is not session.tools:
-        raise UsageError(
-            "That Session was started with other tools", next_step="Leave out --stream, or start a new one."
-        )
-    return None
+def _about(session_id: str, verb: str, checkpoint: Checkpoint) -> CodeModeResult:
+    data = {"kept": checkpoint.kept, "skipped": checkpoint.skipped, "bytes": checkpoint.size}
+    return CodeModeResult("success", session_id, data, True, notices=keeper.report(verb, checkpoint))
 
 
-def _unknown(session_id: str) -> CodeModeResult:
-    return CodeModeResult.failed(session_id, Failure("unknown", f"There is no such Session. {_START_ANOTHER}"))
+def _unknown() -> Failure:
+    return Failure("unknown", "There is no such Session. Run the Cell without a Session ID to start a new one")

@@ -9,6 +9,7 @@ from toolkit.codemode.cell import Cell
 from toolkit.codemode.connection import Worker
 from toolkit.codemode.result import Failure
 from toolkit.codemode.rewrite import rewrite
+from toolkit.codemode.syntax import parse
 from toolkit.errors import SandboxError, ToolkitError
 from toolkit.sandbox.interface import Provider
 from toolkit.tools.registry import Registry
@@ -17,7 +18,7 @@ WARM_WORKERS = 2
 # Starting a replacement takes CPU from the Cell that has just taken a worker, and most Cells are done by then.
 _REFILL_DELAY_SECONDS = 0.02
 # Has V8 compile the paths that every Cell takes. It declares nothing.
-_WARM_UP = "try { await tools.warmUp({a: [1]}) } catch {} ({a: [1, 'b']})"
+_WARM_UP = b"try { await tools.warmUp({a: [1]}) } catch {} ({a: [1, 'b']})"
 _CLOSED = Failure("cancellation", "CodeMode was shut down")
 
 
@@ -93,7 +94,7 @@ class Pool:
             worker = await Worker.start(self._provider)
         try:
             await worker.ask(wire.STRIP, b"let a: number")
-            await worker.run(rewrite(_WARM_UP.encode()).code, Cell(0, _WARM_UP, None, True), Registry())
+            await worker.run(rewrite(_WARM_UP, parse(_WARM_UP)).code, Cell(0, "", None, True), Registry())
         except BaseException:
             worker.end(_CLOSED)
             raise

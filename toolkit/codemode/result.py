@@ -18,6 +18,12 @@ class Failure(Exception):
         self.code = code
         self.message = message
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Failure) and self.args == other.args
+
+    def __hash__(self) -> int:
+        return hash(self.args)
+
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"
 

@@ -15,9 +15,7 @@ from tree_sitter import Node
 from toolkit.codemode import syntax
 from toolkit.codemode.syntax import end_of, field
 
-PROTECTED_NAMES = frozenset(
-    {b"tools", b"Deno", b"CodeModeToolError", b"Error", b"globalThis", b"undefined", b"NaN", b"Infinity", b"__cell"}
-)
+PROTECTED_NAMES = frozenset(b"tools Deno CodeModeToolError Error globalThis undefined NaN Infinity __cell __gc".split())
 _FUNCTIONS = ("function_declaration", "generator_function_declaration")
 
 
@@ -47,8 +45,8 @@ class Rewritten:
         return offset - growth
 
 
-def rewrite(source: bytes, program: Node | None = None, *, from_transform: bool = False) -> Rewritten:
-    return _Rewriter(source, from_transform).rewrite(program or syntax.parse_valid(source))
+def rewrite(source: bytes, program: Node, *, from_transform: bool = False) -> Rewritten:
+    return _Rewriter(source, from_transform).rewrite(program)
 
 
 class _Rewriter:

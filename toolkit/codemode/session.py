@@ -4,10 +4,12 @@ import asyncio
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from toolkit.codemode import hints, wire
+from toolkit.codemode import hints, notebook, wire
+from toolkit.codemode.abridge import abridge
 from toolkit.codemode.cell import Cell
 from toolkit.codemode.compiler import Compiler
 from toolkit.codemode.connection import Worker, broken_protocol
@@ -15,17 +17,29 @@ from toolkit.codemode.pool import Pool
 from toolkit.codemode.result import CodeModeResult, Failure
 from toolkit.tools.registry import Registry
 
+T = TypeVar("T")
+
 _KEPT_CELLS = 100
 _KEPT_BYTES = 2 * 1024 * 1024
+_QUESTION_SECONDS = 120
+
+
+@dataclass(slots=True)
+class Services:
+    """What an engine lends to each of its Sessions."""
+
+    pool: Pool
+    compiler: Compiler
+    on_end: Callable[["Session"], None]
+    max_result_bytes: Callable[[], int | None]
 
 
 class Session:
-    def __init__(
-        self, name: str | None, tools: Registry, pool: Pool, compiler: Compiler, on_end: Callable[["Session"], None]
-    ) -> None:
+    def __init__(self, services: Services, tools: Registry, name: str | None = None, stream: str | None = None) -> None:
         self.id = str(uuid.uuid4())
         self.name = name
         self.tools = tools
+        self.stream = stream
         self.worker: Worker | None = None
         self.cells: deque[Cell] = deque()
         """The latest Cells, bounded in number and size."""
@@ -36,9 +50,14 @@ class Session:
         """Whether the latest result is one that nobody has fetched."""
         self.last_used = time.time()
         self.task: asyncio.Task[None] | None = None
-        self._pool = pool
-        self._compiler = compiler
-        self._on_end = on_end
+        self.snapshot = b""
+        """Bindings to load before the first Cell."""
+        self.checkpoint_hint = ""
+        """How to get back to its checkpoint, if it has one."""
+        self.unsaved = False
+        """Whether a Cell has run since its last checkpoint."""
+        self._services = services
+        self._worker_turn = asyncio.Lock()
         self._kept_bytes = 0
         self._done: asyncio.Future[CodeModeResult] | None = None
 
@@ -52,6 +71,24 @@ class Session:
         self._done = loop.create_future()
         self.task = loop.create_task(self._run(self.running, source))
         return self._done
+
+    async def ask(self, question: Callable[[Worker], Awaitable[T]]) -> T:
+        """Puts a question to the worker between Cells. A Cell that arrives meanwhile waits for it."""
+
+        async def whole() -> T:
+            async with self._worker_turn:
+                try:
+                    async with asyncio.timeout(_QUESTION_SECONDS):
+                        if self.worker:
+                            return await question(self.worker)
+                except wire.ProtocolError as error:
+                    self.end(broken_protocol(error))
+                except TimeoutError:
+                    self.end(Failure("runtime", "The Session stopped answering"))
+            raise self.gone()
+
+        # Left halfway, the worker's answer would be taken for the next request's.
+        return await asyncio.shield(whole())
 
     def latest_result(self) -> CodeModeResult:
         if self.running:
@@ -69,19 +106,28 @@ class Session:
         """Destroys the heap. The running Cell, if any, fails with `failure`."""
         if self.ended:
             return
-        self.ended = failure
+        hint = self.checkpoint_hint and f". {self.checkpoint_hint}"
+        self.ended = Failure(failure.code, failure.message.removesuffix(".") + hint if hint else failure.message)
         self.last_used = time.time()
+        self.snapshot = b""
         if self.worker:
             self.worker.end(failure)
         if self.running and self.task:
             self.task.cancel()
-            self._finish(self.running, CodeModeResult.failed(self.id, failure, tuple(self.running.console)))
-        self._on_end(self)
+            self._finish(self.running, CodeModeResult.failed(self.id, self.ended, tuple(self.running.console)))
+        self._services.on_end(self)
+
+    def gone(self) -> Failure:
+        """What to tell someone who tries to use the Session after its end."""
+        cause = self.ended or Failure("runtime", "It never started")
+        advice = "Run the Cell without a Session ID to start a new one"
+        return Failure(cause.code, f"That Session is gone, with its bindings. {cause.message.rstrip('.')}. {advice}")
 
     def summary(self) -> dict[str, Any]:
         return {
             "sessionId": self.id,
             "name": self.name,
+            "stream": self.stream,
             "state": "running" if self.running else "ended" if self.ended else "idle",
             "cause": self.ended.code if self.ended else None,
             "cells": self.cells[-1].ordinal if self.cells else 0,
@@ -91,13 +137,15 @@ class Session:
     async def _run(self, cell: Cell, source: bytes) -> None:
         watchdog = None
         try:
-            worker = self.worker or await self._take_worker()
-            # The clock starts here: a cold start is not the Cell's doing.
-            if cell.timeout_ms is not None:
-                watchdog = asyncio.get_running_loop().call_later(cell.timeout_ms / 1000, self._time_out, cell)
-            result = await self._evaluate(cell, source, worker)
+            async with self._worker_turn:
+                worker = self.worker or await self._start_worker()
+                # The clock starts here: a cold start is not the Cell's doing.
+                if cell.timeout_ms is not None:
+                    watchdog = asyncio.get_running_loop().call_later(cell.timeout_ms / 1000, self._time_out, cell)
+                self.unsaved = True
+                result = await self._evaluate(cell, source, worker)
         except Failure as failure:
-            if failure.code not in ("script", "serialization"):
+            if not self.worker or self.worker.ended:
                 return self.end(failure)
             result = CodeModeResult.failed(self.id, failure, tuple(cell.console))
         except wire.ProtocolError as error:
@@ -110,30 +158,38 @@ class Session:
                 watchdog.cancel()
         return self._finish(cell, result)
 
-    async def _take_worker(self) -> Worker:
-        self.worker = await self._pool.take()
+    async def _start_worker(self) -> Worker:
+        self.worker = worker = await self._services.pool.take()
         self.last_used = time.time()
-        self.worker.on_end = self.end
-        return self.worker
+        worker.on_end = self.end
+        snapshot, self.snapshot = self.snapshot, b""
+        try:
+            await notebook.load(worker, snapshot)
+        except Failure as failure:
+            # Half of the bindings must never be mistaken for all of them, and then saved over the checkpoint.
+            self.end(Failure("runtime", failure.message))
+            raise
+        return worker
 
-    async def _evaluate(self, cell: Cell, source: bytes, worker: Worker) -> CodeModeResult:
-        compiled = await self._compiler.compile(source, worker)
+    async def _evaluate(self, cell: Cell, source: bytes, worker: Worker, *, thorough: bool = False) -> CodeModeResult:
+        compiled = await self._services.compiler.compile(source, worker, thorough=thorough)
         kind, payload = await worker.run(compiled.rewritten.code, cell, self.tools)
         value = wire.load_json(payload) if payload else None
         if kind == wire.VALUE:
             cell.result_bytes = len(payload)
+            if (limit := self._services.max_result_bytes()) and len(payload) > limit:
+                await notebook.keep_last_value(worker)
+                value, cell.result_bytes = abridge(value, len(payload), limit), limit
             return CodeModeResult("success", self.id, value, bool(payload), console=tuple(cell.console))
         match value:
             case {"code": "syntax", "message": str(message)}:
-                raise await self._compiler.explain(source, worker, message[:2000])
-            case {
-                "code": "script" | "serialization" as code,
-                "message": str(message),
-                "line": int(line),
-                "column": int(column),
-            }:
-                message = hints.without_internals(message[:20_000])
-                raise Failure(code, message + compiled.place(line, column) + hints.advice_for(message))
+                if thorough:
+                    raise Failure("script", message[:2000])
+                # Nothing has run. Either Deno can say where the mistake is, or we misread a line break.
+                return await self._evaluate(cell, source, worker, thorough=True)
+            case {"code": "script" | "serialization" as code, "message": str(text), "line": int(y), "column": int(x)}:
+                text = hints.without_internals(text[:20_000])
+                raise Failure(code, text + compiled.place(y, x) + hints.advice_for(text))
         raise wire.ProtocolError("a malformed failure")
 
     def _time_out(self, cell: Cell) -> None:

@@ -17,6 +17,7 @@ _WRITES = Query(
     (unary_expression operator: "delete" argument: (identifier) @deleted)
     """,
 )
+_LET = re.compile(rb"let\b")
 _CHUNK_BYTES = 16 * 1024
 _NOT_CODE = frozenset({"comment", "html_comment", "hash_bang_line", "empty_statement"})
 _HOLDS_STATEMENTS = frozenset(
@@ -42,6 +43,13 @@ def parse_valid(source: bytes) -> Node:
     """For code that Deno has accepted. The grammar refuses malformed escapes even in tagged templates."""
     program = parse(source)
     return parse(re.sub(rb"\\[ux]", rb"\\n", source)) if program.has_error else program
+
+
+def is_misread(source: bytes, program: Node) -> bool:
+    """Whether the tree cannot be relied on. The grammar takes `let` before a line break for a variable."""
+    return program.has_error or any(
+        child.type == "expression_statement" and _LET.match(source, child.start_byte) for child in program.children
+    )
 
 
 def code_children(node: Node) -> list[Node]:

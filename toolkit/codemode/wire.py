@@ -24,8 +24,12 @@ class ProtocolError(Exception):
     """The worker sent what an honest one never does."""
 
 
+def header(kind: int, number: int, payload: bytes) -> bytes:
+    return _HEADER.pack(len(payload), kind, number)
+
+
 def frame(kind: int, number: int, payload: bytes) -> bytes:
-    return _HEADER.pack(len(payload), kind, number) + payload
+    return header(kind, number, payload) + payload
 
 
 class FrameReader:

@@ -50,7 +50,7 @@ class ContainerProvider:
             if not self._image:
                 await self._prepare()
         assert self._reaper
-        fifos = FifoChannel(self._reaper.folder, on_data) if self._use_fifos else None
+        fifos = FifoChannel(self._reaper.folder(), on_data) if self._use_fifos else None
         sandbox = ContainerSandbox(self, fifos, on_exit)
         try:
             await sandbox.open(self._settings(self._reaper.owner, fifos), on_data)
@@ -185,6 +185,10 @@ class ContainerSandbox:
         if self._fifos:
             self._provider.fifos_have_worked = True
             self._fifos.unlink()
+
+    def poll(self) -> None:
+        if self._fifos:
+            self._fifos.poll()
 
     def kill(self) -> None:
         if self._killed:

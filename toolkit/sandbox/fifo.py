@@ -6,12 +6,15 @@ import fcntl
 import os
 import shutil
 import tempfile
+import time
 from collections import deque
 
 from toolkit.sandbox.interface import OnData
 
 # Four times the default. Larger pipes would soon reach the per-user total, beyond which Linux shrinks all new ones.
 _PIPE_BYTES = 256 * 1024
+_POLL_SECONDS = 100e-6
+_MOST_POLLS_SKIPPED = 64
 
 
 class FifoChannel:
@@ -21,6 +24,7 @@ class FifoChannel:
         self._unsent: deque[memoryview] = deque()
         self._unsent_bytes = 0
         self._closed = False
+        self._polls_to_skip = self._poll_penalty = 0
         self._inbox = memoryview(bytearray(_PIPE_BYTES))
         # Open to the container's user. The private parent keeps this machine's other users out.
         self.folder = tempfile.mkdtemp(dir=parent)
@@ -47,6 +51,19 @@ class FifoChannel:
     def write_buffer_size(self) -> int:
         return self._unsent_bytes
 
+    def poll(self) -> None:
+        """Spins briefly for the worker's next frame. Each miss, as on a busy machine, doubles the polls skipped."""
+        if self._polls_to_skip or self._unsent or self._closed:
+            self._polls_to_skip = max(0, self._polls_to_skip - 1)
+            return
+        deadline = time.perf_counter() + _POLL_SECONDS
+        while not self._read():
+            if time.perf_counter() > deadline:
+                self._polls_to_skip = self._poll_penalty
+                self._poll_penalty = min(self._poll_penalty * 2 + 1, _MOST_POLLS_SKIPPED)
+                return
+        self._poll_penalty = 0
+
     def unlink(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -72,12 +89,13 @@ class FifoChannel:
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         return descriptor
 
-    def _read(self) -> None:
+    def _read(self) -> bool:
         try:
             count = os.readv(self._from_worker, (self._inbox,))
         except BlockingIOError:
-            return
+            return False
         self._on_data(bytes(self._inbox[:count]))
+        return True
 
     def _write_more(self) -> None:
         with contextlib.suppress(BlockingIOError):

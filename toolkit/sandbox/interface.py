@@ -24,6 +24,9 @@ class Sandbox(Protocol):
     def connected(self) -> None:
         """The worker has spoken, so whatever led it to its channel can go."""
 
+    def poll(self) -> None:
+        """Hands on data that arrives within microseconds, where that is cheaper than sleeping and being woken."""
+
     def kill(self) -> None:
         """Stops the worker without waiting. Its provider clears up."""
 

@@ -18,8 +18,8 @@ ENVIRONMENT = {"DENO_DIR": "/dev/null/deno", "DENO_NO_UPDATE_CHECK": "1", "NO_CO
 _FLAGS = [
     *("--no-prompt", "--no-config", "--no-lock", "--no-remote", "--no-npm", "--no-code-cache", "--quiet"),
     *("--deny-net", "--deny-env", "--deny-sys", "--deny-run", "--deny-ffi", "--deny-import"),
-    f"--v8-flags=--max-old-space-size={HEAP_MIB},--stack-size={STACK_KIB},"
-    "--disallow-code-generation-from-strings,--no-compilation-cache",
+    f"--v8-flags=--max-old-space-size={HEAP_MIB},--max-semi-space-size=4,--stack-size={STACK_KIB},"
+    "--disallow-code-generation-from-strings,--no-compilation-cache,--expose-gc-as=__gc",
 ]
 # The lifeline: the host holds the other end of stdin and never writes. However the host dies, the read returns, and a
 # shell that shares nothing with Deno kills it, even if it spins.

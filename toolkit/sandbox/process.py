@@ -23,7 +23,7 @@ class ProcessProvider:
     async def start(self, on_data: OnData, on_exit: OnExit) -> "ProcessSandbox":
         deno = launch.deno_path()
         self._reaper = self._reaper or Reaper(containers=False)
-        channel = FifoChannel(self._reaper.folder, on_data)
+        channel = FifoChannel(self._reaper.folder(), on_data)
         command = launch.worker_command(deno, str(self._worker), channel.folder, limit_data=True)
         try:
             return ProcessSandbox(command, channel, on_exit)
@@ -61,6 +61,9 @@ class ProcessSandbox:
 
     def connected(self) -> None:
         self._fifos.unlink()
+
+    def poll(self) -> None:
+        self._fifos.poll()
 
     def kill(self) -> None:
         if self._process.returncode is not None:

@@ -5,6 +5,7 @@ started, and channel folders. Until it is needed it is only a shell, waiting on 
 """
 
 import contextlib
+import os
 import secrets
 import shutil
 import subprocess
@@ -25,10 +26,10 @@ OWNER_LABEL = "toolkit.session-owner"
 class Reaper:
     def __init__(self, *, containers: bool) -> None:
         self.owner = secrets.token_hex(8)
-        self.folder = runtime_dir("channels", self.owner)
+        self._folder = runtime_dir("channels", self.owner)
         sweep = [sys.executable, "-P", "-m", __name__, self.owner] if containers else []
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", 'read -r _ || { rm -rf -- "$0"; exec "$@"; }', self.folder, *sweep],
+            ["/bin/sh", "-c", 'read -r _ || { rm -rf -- "$0"; exec "$@"; }', self._folder, *sweep],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -36,8 +37,13 @@ class Reaper:
             start_new_session=True,
         )
 
+    def folder(self) -> str:
+        """Where the owner's channels go. It is made again if a cleaner of temporary files took it."""
+        os.makedirs(self._folder, 0o700, exist_ok=True)
+        return self._folder
+
     def dismiss(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        shutil.rmtree(self._folder, ignore_errors=True)
         self._process.communicate(b"\n")
 
 

@@ -1,22 +1,22 @@
 """What the orchestrator does for each command that works on Sessions."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from toolkit.codemode.engine import CodeMode
+from toolkit.codemode.result import CodeModeResult
 from toolkit.errors import ToolkitError
 from toolkit.sandbox.engine import engine_address
 from toolkit.sandbox.isolation import FALLBACK_NOTICE, resolve_isolation
 from toolkit.server import client
 from toolkit.server.beacons import session_id_for
 from toolkit.server.configured import apply_settings
+from toolkit.server.stream_tools import StreamTools
 from toolkit.tools.project import ProjectTools
-from toolkit.tools.registry import Registry
-from toolkit.tools.workspace import Workspace
 
 Request = dict[str, Any]
 Notify = Callable[[str], None]
+Command = Callable[[Request, Notify], Awaitable[Any]]
 STOP_FIRST = "Run `toolkit stop`, which ends its Sessions, then try again."
 
 
@@ -26,38 +26,67 @@ class Commands:
         self._tools = tools
         self._environment = client.environment()
         self._address = engine_address() if engine.isolation == "docker" else ""
-        self._streams: dict[str, tuple[Workspace, Registry]] = {}
-        self._joining = asyncio.Lock()
-        self.by_name: dict[str, Callable[[Request, Notify], Awaitable[Any]]] = {
+        self._streams = StreamTools(tools)
+        self.by_name: dict[str, Command] = {
             "exec": self._exec,
-            "result": self._result,
-            "cancel": self._cancel,
+            "restore": self._restore,
+            "tool_names": self._tool_names,
+            "result": self._on_session(engine.result),
+            "cancel": self._on_session(engine.cancel),
+            "bindings": self._on_session(engine.bindings),
+            "checkpoint": self._on_session(engine.checkpoint),
         }
 
     async def aclose(self) -> None:
-        for workspace, _ in self._streams.values():
-            await workspace.aclose()
+        await self._streams.aclose()
 
     async def _exec(self, request: Request, notify: Notify) -> Any:
         await self._prepare(request, notify, request["script"])
-        reference = request.get("session")
+        reference, name, stream = request.get("session"), request.get("name"), request.get("stream")
+        session_id = None if reference is None else self._session_id(reference)
+        tools = None
+        if stream:
+            tools = await self._streams.tools_of(stream, notify)
+        elif stream := self._stream_of(session_id, name):
+            tools = await self._streams.tools_or_none_of(stream, notify)
         result = await self._engine.execute(
             request["script"],
-            session_id=None if reference is None else self._session_id(reference),
-            name=request.get("name"),
+            session_id=session_id,
+            name=name,
             timeout_ms=request.get("timeoutMs"),
             wait=request.get("wait", True),
-            tools=await self._stream_tools(request["stream"]) if request.get("stream") else None,
+            tools=tools,
+            stream=stream,
         )
-        for notice in result.notices:
-            notify(notice)
-        return result.to_dict()
+        return _answer(result, notify)
 
-    async def _result(self, request: Request, notify: Notify) -> Any:
-        return (await self._engine.result(self._session_id(request["session"]))).to_dict()
+    async def _restore(self, request: Request, notify: Notify) -> Any:
+        await self._prepare(request, notify, "")
+        checkpoints, reference = self._engine.checkpoints, request["session"]
+        stream = checkpoints.describe(checkpoints.find(reference)).stream
+        tools = await self._streams.tools_or_none_of(stream, notify) if stream else None
+        return _answer(await self._engine.restore(reference, tools=tools), notify)
 
-    async def _cancel(self, request: Request, notify: Notify) -> Any:
-        return (await self._engine.cancel(self._session_id(request["session"]))).to_dict()
+    async def _tool_names(self, request: Request, notify: Notify) -> Any:
+        """Each tool that the Session's next Cell can call, with its parameters."""
+        await self._prepare(request, notify, "")
+        session = self._engine.live.get(request.get("session") or "")
+        tools = (session.tools if session else self._engine.tools).in_cells
+        return {name: list(tool.input_schema.get("properties") or ()) for name, tool in tools.items()}
+
+    def _on_session(self, action: Callable[[str], Awaitable[CodeModeResult]]) -> Command:
+        async def command(request: Request, notify: Notify) -> Any:
+            return _answer(await action(self._session_id(request["session"])), notify)
+
+        return command
+
+    def _stream_of(self, session_id: str | None, name: str | None) -> str | None:
+        """The stream that a Session, or the checkpoint that its name will restore, is already bound to."""
+        for session in self._engine.live.values():
+            if session.id == session_id or (name and session.name == name):
+                return session.stream
+        saved = self._engine.checkpoints.path_of(None, name) if name else None
+        return self._engine.checkpoints.describe(saved).stream if saved and saved.exists() else None
 
     def _session_id(self, reference: str) -> str:
         return reference if reference in self._engine.live else session_id_for(reference, self._engine.sessions())
@@ -81,11 +110,8 @@ class Commands:
         for notice in [FALLBACK_NOTICE] * self._engine.fell_back + self._tools.notices:
             notify(notice)
 
-    async def _stream_tools(self, slug: str) -> Registry:
-        from toolkit.streams.join import stream_workspace
 
-        async with self._joining:
-            if slug not in self._streams:
-                joined = await asyncio.to_thread(stream_workspace, self._tools.project, slug)
-                self._streams[slug] = joined.workspace, self._tools.registry_for(joined.workspace, joined.contained)
-            return self._streams[slug][1]
+def _answer(result: CodeModeResult, notify: Notify) -> dict[str, Any]:
+    for notice in result.notices:
+        notify(notice)
+    return result.to_dict()

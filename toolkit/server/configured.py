@@ -1,6 +1,6 @@
 """An engine that follows a project's settings."""
 
-from collections.abc import Callable
+from typing import Any
 
 from toolkit.codemode.engine import CodeMode
 from toolkit.settings import Settings
@@ -8,8 +8,9 @@ from toolkit.tools.project import ProjectTools
 from toolkit.tools.registry import Registry
 
 
-def engine_for(tools: ProjectTools, registry: Registry, front: str, notify: Callable[[str], None]) -> CodeMode:
-    engine = CodeMode(registry, isolation=tools.settings.isolation, project=tools.project, front=front, notify=notify)
+def engine_for(tools: ProjectTools, registry: Registry, **options: Any) -> CodeMode:
+    """`options` are those of `CodeMode` that the settings do not decide."""
+    engine = CodeMode(registry, isolation=tools.settings.isolation, project=tools.project, **options)
     apply_settings(engine, tools.settings)
     return engine
 
@@ -17,4 +18,5 @@ def engine_for(tools: ProjectTools, registry: Registry, front: str, notify: Call
 def apply_settings(engine: CodeMode, settings: Settings) -> None:
     """Everything but the isolation, which holds for the engine's life."""
     engine.max_sessions = settings.max_sessions
+    engine.max_result_bytes = settings.max_result_bytes
     engine.idle_seconds = settings.session_idle_seconds

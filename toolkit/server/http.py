@@ -33,7 +33,9 @@ async def serve_http(address: str, project: str, tools: ProjectTools, notify: Ca
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         # The engines come first, so that their clean-up is outside the cancel scopes of the managers.
-        servers = [McpServer(await stack.enter_async_context(open_tools(tools, registry, notify))) for _ in tokens]
+        servers = [
+            McpServer(await stack.enter_async_context(open_tools(tools, registry, notify, each))) for each in tokens
+        ]
         applications = {}
         for token, server in zip(tokens, servers, strict=True):
             manager = StreamableHTTPSessionManager(server, max_request_body_size=_LARGEST_REQUEST)

@@ -9,6 +9,7 @@ import orjson
 
 from toolkit.codemode.engine import CodeMode
 from toolkit.errors import SettingsError, ToolkitError
+from toolkit.server.configured import apply_settings, engine_for
 from toolkit.server.model_definitions import INPUT_SCHEMAS
 from toolkit.server.model_tools import ModelTools, Reply
 from toolkit.tools.project import ProjectTools
@@ -64,8 +65,7 @@ class McpTools(ModelTools):
     async def prepare(self, script: str | None) -> None:
         await self.project.refresh(script)
         settings = self.project.settings
-        self.codemode.max_sessions = settings.max_sessions
-        self.codemode.idle_seconds = settings.session_idle_seconds
+        apply_settings(self.codemode, settings)
         if script is not None and settings.isolation == "docker" and self.codemode.isolation != "docker":
             raise SettingsError(
                 "Cannot run the Cell",
@@ -88,19 +88,10 @@ class McpTools(ModelTools):
 
 @asynccontextmanager
 async def open_tools(
-    project: ProjectTools, registry: Registry, notify: Callable[[str], None]
+    project: ProjectTools, registry: Registry, notify: Callable[[str], None], token: str = ""
 ) -> AsyncIterator[McpTools]:
-    """Starts an engine, whose Sessions nobody else can reach and which end with it."""
-    settings = project.settings
-    async with CodeMode(
-        tools=registry,
-        isolation=settings.isolation,
-        max_sessions=settings.max_sessions,
-        idle_seconds=settings.session_idle_seconds,
-        project=project.project,
-        front="mcp",
-        notify=notify,
-    ) as codemode:
+    """Starts an engine, whose Sessions nobody else can reach and which end with it. Checkpoints go by `token`."""
+    async with engine_for(project, registry, front="mcp", checkpoint_scope=token, notify=notify) as codemode:
         yield McpTools(codemode, registry, project)
 
 

@@ -24,6 +24,14 @@ INPUT_SCHEMAS: dict[str, dict[str, Any]] = {
     },
     "codemode_result": _SESSION,
     "codemode_cancel": _SESSION,
+    "codemode_notebook": {
+        "type": "object",
+        "properties": {
+            "action": {"type": "string", "enum": ["bindings", "checkpoint", "restore"]},
+            "sessionId": _STRING,
+        },
+        "required": ["action", "sessionId"],
+    },
     "codemode_search": {
         "type": "object",
         "properties": {"query": _STRING, "limit": {"type": "integer", "minimum": 1}},
@@ -44,6 +52,10 @@ def definitions(description: str, reachable: Iterable[Tool], more_may_come: bool
         "codemode_execute": (description, execute),
         "codemode_result": ("Get a Session's pending or latest result.", _READ_ONLY),
         "codemode_cancel": ("End a Session, its running Cell and its variables.", {"openWorldHint": False}),
+        "codemode_notebook": (
+            "List a Session's variables, checkpoint its plain data, or restore its checkpoint as a new Session.",
+            {"destructiveHint": False, "openWorldHint": False},
+        ),
         "codemode_search": (
             "Get TypeScript declarations of the tools that Cells can call, by keywords or exact names. "
             "No query lists them.",
@@ -66,6 +78,8 @@ def checked_arguments(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         kind = schema["properties"][key]["type"]
         if type(value) not in _PYTHON_TYPES[kind] or (kind == "integer" and not (value >= 1 and value % 1 == 0)):
             raise ToolError(what, f"{key} should be a {'positive integer' if kind == 'integer' else kind}")
+        if value not in (choices := schema["properties"][key].get("enum", [value])):
+            raise ToolError(what, f"{key} should be one of: {', '.join(choices)}")
         if kind == "integer":
             given[key] = int(value)
     for key in schema.get("required", ()):

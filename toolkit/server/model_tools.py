@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolkit.codemode.engine import CodeMode
+from toolkit.codemode.result import CodeModeResult
 from toolkit.errors import ToolkitError
 from toolkit.server.description import describe
 from toolkit.server.model_definitions import checked_arguments, definitions
@@ -26,7 +27,7 @@ class Reply:
 
 
 class ModelTools:
-    """The four tools over one engine. A front end with upstream servers or settings overrides the last four methods."""
+    """The tools over one engine. A front end with upstream servers or settings overrides the last four methods."""
 
     def __init__(self, codemode: CodeMode, registry: Registry) -> None:
         self.codemode = codemode
@@ -39,7 +40,7 @@ class ModelTools:
         return definitions(description, tools, self.more_may_come())
 
     async def call(self, name: str, arguments: dict[str, Any]) -> Reply:
-        """Runs one of the four. Cancelling a `codemode_execute` that waits cancels its Cell."""
+        """Runs one of them. Cancelling a `codemode_execute` that waits cancels its Cell."""
         try:
             given = checked_arguments(name, arguments)
         except ToolkitError as error:
@@ -56,6 +57,8 @@ class ModelTools:
                     wait=given.get("wait", True),
                     tools=self.registry,
                 )
+            elif name == "codemode_notebook":
+                result = await self._notebook(given["action"], given["sessionId"])
             elif name == "codemode_result":
                 result = await self.codemode.result(given["sessionId"])
             else:
@@ -66,6 +69,13 @@ class ModelTools:
         if '"mimeType"' in text and '"image"' in text:
             return _with_images(text, result.result == "failed")
         return Reply([{"type": "text", "text": text}], result.result == "failed")
+
+    async def _notebook(self, action: str, session_id: str) -> CodeModeResult:
+        if action == "restore":
+            await self.prepare("")
+            # Only by the whole ID, which nobody but the Session's owner knows.
+            return await self.codemode.restore(session_id, tools=self.registry, exact=True)
+        return await (self.codemode.bindings if action == "bindings" else self.codemode.checkpoint)(session_id)
 
     async def _answer_search(self, query: str, limit: int | None) -> Reply:
         await self.prepare(None)

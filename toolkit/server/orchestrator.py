@@ -13,6 +13,7 @@ from typing import Any
 import filelock
 
 from toolkit.codemode.engine import CodeMode
+from toolkit.codemode.session import Session
 from toolkit.codemode.wire import dump_json
 from toolkit.errors import ToolkitError, UsageError
 from toolkit.sandbox.isolation import FALLBACK_NOTICE
@@ -73,7 +74,7 @@ class _Orchestrator:
 
     @contextlib.asynccontextmanager
     async def serving(self, tools: ProjectTools) -> AsyncIterator[None]:
-        self._engine = engine_for(tools, tools.registry, "cli", self._announce)
+        self._engine = engine_for(tools, tools.registry, front="cli", keep_named=True, notify=self._announce)
         self._commands = Commands(self._engine, tools)
         async with contextlib.aclosing(self._commands), self._engine:
             server = await asyncio.start_unix_server(self._serve, self._path, limit=_LONGEST_REQUEST, backlog=512)
@@ -147,12 +148,12 @@ class _Orchestrator:
         try:
             if request["command"] == "stop":
                 count = len(self._engine.live)
-                await self._stop()
+                await self._stop(notify)
                 return {"answer": count}
             # Results can be fetched and Cells cancelled across an upgrade, so that no work is stranded.
             if request["installation"] != self._installation and request["command"] not in ("result", "cancel"):
                 self._refuse_upgrade_with_work()
-                await self._stop()
+                await self._stop(notify)
                 return {"restart": True}
             return {"answer": await self._commands.by_name[request["command"]](request, notify)}
         except ToolkitError as error:
@@ -165,10 +166,22 @@ class _Orchestrator:
             }
 
     def _refuse_upgrade_with_work(self) -> None:
-        if any(each.running or each.unread or each.continued or each.name for each in self._engine.live.values()):
-            why = "it holds Sessions that a restart would end"
+        if any(_restart_would_lose(session) for session in self._engine.live.values()):
+            why = "a restart would lose a running Cell, an unread result or an unnamed Session"
             raise ToolkitError("The orchestrator belongs to another version of the toolkit", why, STOP_FIRST)
 
-    async def _stop(self) -> None:
+    async def _stop(self, notify: Notify) -> None:
+        # First, so that a checkpoint that cannot be written leaves its Session alive.
+        try:
+            for line in await self._engine.save_named():
+                notify(line)
+        except ToolkitError as error:
+            advice = "The orchestrator is still running. Fix the cause, or cancel that Session first."
+            raise ToolkitError(error.what, error.why, advice) from None
+        self._listeners.discard(notify)
         self.stopping.set()
         await self._stopped.wait()
+
+
+def _restart_would_lose(session: Session) -> bool:
+    return bool(session.running or session.unread or (session.continued and not session.name))

@@ -97,7 +97,7 @@ class ProjectTools:
         if self._error:
             raise self._error.with_traceback(None)
 
-    def registry_for(self, workspace: Workspace, contained: bool) -> Registry:
+    def registry_for(self, workspace: Workspace | None, contained: bool) -> Registry:
         """The same tools, but with the workspace tools acting on `workspace`: all of them, if it is `contained`."""
         return self._registry(_View(workspace, contained, self._default_exposure))
 

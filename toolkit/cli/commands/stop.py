@@ -1,4 +1,7 @@
-"""Stop the project's orchestrator, which ends its Sessions and removes their containers."""
+"""Stop the project's orchestrator, which ends its Sessions and removes their containers.
+
+Named Sessions are checkpointed first, and come back when their name is next used.
+"""
 
 import argparse
 

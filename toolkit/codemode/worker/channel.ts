@@ -8,6 +8,8 @@ export const ToHost = { ready: 1, answer: 2, calls: 3, console: 4, value: 5, fai
 
 const HEADER_BYTES = 9;
 const BUFFER_BYTES = 256 * 1024;
+// Its pages cost memory only once a frame has reached them.
+const INPUT_BYTES = 2 * 1024 * 1024;
 
 export interface Frame {
   kind: number;
@@ -18,7 +20,7 @@ export interface Frame {
 export class Channel {
   #reader: { readSync(into: Uint8Array): number | null };
   #writer: { writeSync(from: Uint8Array): number };
-  #usualInput = new Uint8Array(BUFFER_BYTES);
+  #usualInput = new Uint8Array(INPUT_BYTES);
   #input = this.#usualInput;
   #inputView = new DataView(this.#input.buffer);
   #start = 0;
@@ -81,7 +83,7 @@ export class Channel {
     const needed = this.#bytesNeeded();
     if (this.#start > 0 || needed > this.#input.length) {
       // A large frame gets a buffer of its own, so that an idle Session does not keep megabytes.
-      const next = needed > BUFFER_BYTES ? new Uint8Array(needed) : this.#usualInput;
+      const next = needed > INPUT_BYTES ? new Uint8Array(needed) : this.#usualInput;
       if (this.#end > this.#start) next.set(this.#input.subarray(this.#start, this.#end));
       this.#end -= this.#start;
       this.#start = 0;

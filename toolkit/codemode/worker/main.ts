@@ -6,7 +6,8 @@ import { Channel, type Frame, FromHost, PROTOCOL_VERSION, ToHost } from "./chann
 import { createRealm } from "./realm.ts";
 import { strip } from "./strip.ts";
 
-const NEARLY_FULL_BYTES = 256 * 1024 * 1024;
+const MIB = 1024 * 1024;
+const NEARLY_FULL_BYTES = 256 * MIB;
 
 const channel = new Channel(Deno.args[0]);
 const { runtime, compile, drain } = createRealm(createBridge((line) => channel.send(ToHost.console, line)));
@@ -76,6 +77,11 @@ function endIfOutOfMemory(failure: string): void {
   }
 }
 
+function freeHeapBytes(): number {
+  if (Deno.memoryUsage().heapUsed > 24 * MIB) Reflect.get(globalThis, "__gc")();
+  return 116 * MIB - Deno.memoryUsage().heapUsed;
+}
+
 async function serve(): Promise<never> {
   const granted = dropPermissions();
   channel.send(ToHost.ready, JSON.stringify({ protocol: PROTOCOL_VERSION, deno: Deno.version.deno, granted }));
@@ -88,7 +94,7 @@ async function serve(): Promise<never> {
     } else if (frame.kind === FromHost.strip) {
       channel.send(ToHost.answer, JSON.stringify(await strip(frame.text, frame.id === 1)));
     } else if (frame.kind === FromHost.query) {
-      channel.send(ToHost.answer, runtime.query(frame.text));
+      channel.send(ToHost.answer, runtime.query(frame.text, frame.id === 1 ? freeHeapBytes() : 0));
     } else {
       deliver(frame);
     }

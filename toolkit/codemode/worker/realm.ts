@@ -7,10 +7,13 @@ import { MAX_MESSAGE_BYTES } from "./channel.ts";
 import { createBindings } from "./guest/bindings.ts";
 import { createClone } from "./guest/clone.ts";
 import { createConsole } from "./guest/console.ts";
+import { createDecorators } from "./guest/decorators.ts";
 import { createEncoding } from "./guest/encoding.ts";
 import { createInspect } from "./guest/inspect.ts";
 import { createSerializer } from "./guest/json.ts";
 import { createRuntime, type Parts, type Runtime } from "./guest/runtime.ts";
+import { createSnapshots } from "./guest/snapshot.ts";
+import { createSurvey } from "./guest/survey.ts";
 import { createTools } from "./guest/tools.ts";
 import { createUrl } from "./guest/url.ts";
 
@@ -31,9 +34,12 @@ export function createRealm(bridge: Bridge): Realm {
     createBindings,
     createClone,
     createConsole,
+    createDecorators,
     createEncoding,
     createInspect,
     createSerializer,
+    createSnapshots,
+    createSurvey,
     createTools,
     createUrl,
   };

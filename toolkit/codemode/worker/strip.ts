@@ -6,6 +6,10 @@ import { stripTypeScriptTypes } from "node:module";
 export type Stripped = { code: string; mappings?: string } | { error: string; line?: number; column?: number };
 
 const BLANKED_CONST = "\u2004\u2000\u2003\u2001\u2002";
+const LETTER_FOR_HASH = "\ua66e";
+// Without one in the module, the loader leaves `accessor` as it is.
+const ANY_DECORATOR = "@unused class Unused {}";
+const BODY_STARTS = "__cell.starts;";
 const SOURCE_MAP = "\n//# sourceMappingURL=data:application/json;base64,";
 
 /** `thorough` skips the fast mode, whose errors have no position. */
@@ -29,11 +33,11 @@ export async function strip(source: string, thorough: boolean): Promise<Stripped
 }
 
 async function transform(source: string): Promise<Stripped> {
-  // A `const enum` would be inlined and dropped, leaving nothing for later Cells. Where the words stood in a string,
-  // the blanks come out again and are turned back.
-  const keepingEnums = source.replace(/\bconst(?=\s+enum\b)/g, BLANKED_CONST);
-  const output = stripTypeScriptTypes(keepingEnums, { mode: "transform", sourceMap: true })
-    .replaceAll(BLANKED_CONST, "const");
+  // The transform would drop a `const enum`, which later Cells need, and the decorators of private methods. So both
+  // go in disguised. Where the same text stood in a string, the disguise comes out again too, and is taken off.
+  const disguised = source.replace(/\bconst(?=\s+enum\b)/g, BLANKED_CONST).replace(/#(?=[A-Za-z_$])/g, LETTER_FOR_HASH);
+  const output = stripTypeScriptTypes(disguised, { mode: "transform", sourceMap: true })
+    .replaceAll(BLANKED_CONST, "const").replaceAll(LETTER_FOR_HASH, "#");
   if (endsInsideComment(source)) return { error: "SyntaxError: Unterminated comment" };
   const at = output.lastIndexOf(SOURCE_MAP);
   if (at < 0) return { code: output, mappings: "" };
@@ -65,18 +69,20 @@ function mayHaveDecorators(code: string): boolean {
 
 /**
  * Only Deno's module loader lowers decorators and `accessor`. The module throws in its first statement, so all that
- * happens is that its hoisted functions come out as text. `code` is the compiler's own output, so its brackets balance.
+ * happens is that its hoisted function comes out as text. `code` is the compiler's own output, so its brackets balance.
  */
 async function lowerDecorators(code: string): Promise<string | undefined> {
-  const helpers = ["applyDecs2203RFactory", "_apply_decs_2203_r", "_identity", "_to_primitive", "_to_property_key"]
-    .concat("_set_function_name", "_check_in_rhs", "_type_of");
-  const functions = helpers.map((name) => `typeof ${name} === "function" ? ${name} : ""`);
-  const module = `throw [__cell, ${functions}];\nasync function __cell() {\n${code}\n}`;
+  // As a declaration, a decorated class would be lowered to a binding of another name.
+  const named = code.replace(/^@.*\n(?:[@ )\]}].*\n)*class ([^\s{]+)[^]*?^}$/gm, "let $1 = $&;");
+  const module = `throw [__cell];\nasync function __cell() {\n${BODY_STARTS}\n${named}\n}\n${ANY_DECORATOR}`;
   const url = URL.createObjectURL(new Blob([module], { type: "application/typescript" }));
   const thrown = await import(url).catch((value) => value);
   URL.revokeObjectURL(url);
-  if (!Array.isArray(thrown)) return undefined;
-  const [cell, ...used] = thrown.map(String);
-  const body = cell.slice(cell.indexOf("{") + 1, -1);
-  return used.some(Boolean) || body.includes("#___private_") ? `${used.join("\n")}\n${body}` : undefined;
+  const text = Array.isArray(thrown) ? String(thrown[0]) : "";
+  if (!/_apply_decs_2203_r\(|#__\w+_\d+\b/.test(text)) return undefined;
+  const start = text.indexOf(BODY_STARTS);
+  const temporaries = text.slice(text.indexOf("{") + 1, start);
+  // Beneath `with` they stay local to the Cell, so that a later Cell's cannot replace them.
+  const helpers = "var _apply_decs_2203_r = __cell.decorate, _identity = function (value) { return value };";
+  return `with ({}) { ${helpers} ${temporaries} }${text.slice(start + BODY_STARTS.length, -1)}`;
 }

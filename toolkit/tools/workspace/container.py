@@ -46,6 +46,7 @@ class ContainerWorkspace(Workspace):
 
     def __init__(self, container_id: str, root: str | os.PathLike[str]) -> None:
         super().__init__(posixpath.normpath(root), self._collect)
+        self.place = f"{container_id}:{self.root}"
         self._shells = ContainerShells(container_id)
         # Separate, so that long commands cannot keep a `read` waiting.
         self._command_turns = asyncio.Semaphore(_MOST_COMMANDS_AT_ONCE)

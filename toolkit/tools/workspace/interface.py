@@ -25,6 +25,8 @@ class Workspace(ABC):
 
     def __init__(self, root: str, collect: Collect | None = None) -> None:
         self.root = root
+        self.place = root
+        """Equal for two workspaces that act in the same place."""
         self.changing = asyncio.Lock()
         """Held from reading a file to writing it back, so that edits made at once all count."""
         self._roots: tuple[str, ...] = (root,)

@@ -5,8 +5,15 @@
 // ignores a write to a read-only property, though, so a `const` whose name some Cell assigns gets a throwing setter.
 
 export type Kind = "let" | "const" | "var" | "function" | "class";
+export type Bindings = ReturnType<typeof createBindings>;
+export interface Binding {
+  name: string;
+  kind: Kind;
+  value: unknown;
+  isGetter: boolean;
+}
 
-export function createBindings() {
+export function createBindings(decorate: unknown) {
   const global = globalThis as Record<string, unknown>;
   const { defineProperty, getOwnPropertyDescriptor, hasOwn, keys } = Object;
   const kinds = new Map<string, Kind>();
@@ -34,6 +41,7 @@ export function createBindings() {
   }
 
   const cell = Object.freeze({
+    decorate,
     /** The names that this Cell assigns anywhere, in any scope. */
     assigns(names: string[]): void {
       for (const name of names) noteAssigned(name);
@@ -76,8 +84,15 @@ export function createBindings() {
 
   return {
     cell,
-    kinds,
     define,
+    /** Declared bindings, and globals made by plain assignment, which count as `var`. Runs no guest code. */
+    list(): Binding[] {
+      return keys(global).filter((name) => name !== "__gc").map((name) => {
+        const kind = kinds.get(name);
+        const isGetter = !kind && !hasOwn(getOwnPropertyDescriptor(global, name)!, "value");
+        return { name, kind: kind ?? "var", value: isGetter ? undefined : global[name], isGetter };
+      });
+    },
     /** What Cells know as `globalThis`: through it, bindings cannot be deleted, reshaped, or assigned if `const`. */
     guardedGlobal: new Proxy(global, {
       set(_, name, value) {

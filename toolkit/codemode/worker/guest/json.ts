@@ -23,7 +23,7 @@ export function createSerializer(ask: Ask, maxBytes: number) {
 
   interface Walk {
     ancestors: object[];
-    /** Never more than the JSON's length. It stops a huge value before its copy fills the heap. */
+    /** Never more than the JSON's length. It stops a huge value before its JSON fills the heap. */
     size: number;
   }
 
@@ -34,7 +34,7 @@ export function createSerializer(ask: Ask, maxBytes: number) {
         return value;
       case "number":
         if (value - value !== 0) throw new Loss(`is ${value}`, "Use null or a string");
-        walk.size++;
+        walk.size += Number.isInteger(value) ? (value < 1000 ? 1 : 4) : `${value}`.length;
         return value;
       case "boolean":
       case "undefined":
@@ -55,45 +55,49 @@ export function createSerializer(ask: Ask, maxBytes: number) {
     if (ancestors.includes(value)) throw new Loss("is a cycle", "Leave out the reference to its parent");
     if (ancestors.length >= MAX_DEPTH) throw new Loss(`is nested over ${MAX_DEPTH} deep`, "Flatten it");
     ancestors.push(value);
+    walk.size++;
     const simple = simplify(value);
-    const copy = simple !== value
+    const result = simple !== value
       ? plain(simple, walk)
       : isArray(value)
-      ? copyItems(value, walk)
-      : copyProperties(value as Record<string, unknown>, walk);
+      ? plainItems(value, walk)
+      : plainProperties(value as Record<string, unknown>, walk);
     ancestors.pop();
-    return copy;
+    return result;
   }
 
-  function copyItems(items: unknown[], walk: Walk): unknown[] {
-    const copy = [];
+  // These two copy only what has to change, so that plain data costs no memory beyond its JSON.
+  function plainItems(items: unknown[], walk: Walk): unknown[] {
+    let result = items;
     let index = 0;
     try {
       for (; index < items.length; index++) {
-        copy.push(plain(items[index], walk));
+        const item = items[index];
+        const simple = plain(item, walk);
+        if (simple !== item) (result === items ? result = Array.from(items) : result)[index] = simple;
         if (++walk.size > maxBytes) throw tooLarge;
       }
     } catch (error) {
       throw within(error, index);
     }
-    return copy;
+    return result;
   }
 
-  function copyProperties(source: Record<string, unknown>, walk: Walk): object {
-    const copy: Record<string, unknown> = {};
+  function plainProperties(source: Record<string, unknown>, walk: Walk): object {
+    let result = source;
     let key = "";
     try {
       for (key of keys(source)) {
-        const value = plain(source[key], walk);
+        const value = source[key];
         if (value === undefined) continue;
-        if (key === "__proto__") Object.defineProperty(copy, key, { value, enumerable: true });
-        else copy[key] = value;
+        const simple = plain(value, walk);
+        if (simple !== value) (result === source ? result = { ...source } : result)[key] = simple;
         if ((walk.size += key.length + 4) > maxBytes) throw tooLarge;
       }
     } catch (error) {
       throw within(error, key);
     }
-    return copy;
+    return result;
   }
 
   function within(error: unknown, key: string | number): unknown {
@@ -139,9 +143,9 @@ export function createSerializer(ask: Ask, maxBytes: number) {
   function serialize(value: unknown, root: string, tool?: string): string {
     try {
       const walk = { ancestors: [], size: 0 };
-      const copy = plain(value, walk);
+      const simple = plain(value, walk);
       if (walk.size > maxBytes) throw tooLarge;
-      const json = stringify(copy) ?? "null";
+      const json = stringify(simple) ?? "null";
       if (json.length * 3 > maxBytes && Number(ask("utf8Length", json)) > maxBytes) throw tooLarge;
       return json;
     } catch (error) {

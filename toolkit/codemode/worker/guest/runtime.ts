@@ -5,9 +5,12 @@ import type { Bridge } from "../bridge.ts";
 import type { createBindings } from "./bindings.ts";
 import type { createClone } from "./clone.ts";
 import type { createConsole } from "./console.ts";
+import type { createDecorators } from "./decorators.ts";
 import type { createEncoding } from "./encoding.ts";
 import type { createInspect } from "./inspect.ts";
 import type { createSerializer } from "./json.ts";
+import type { createSnapshots } from "./snapshot.ts";
+import type { createSurvey } from "./survey.ts";
 import type { createTools } from "./tools.ts";
 import type { createUrl } from "./url.ts";
 
@@ -15,9 +18,12 @@ export interface Parts {
   createBindings: typeof createBindings;
   createClone: typeof createClone;
   createConsole: typeof createConsole;
+  createDecorators: typeof createDecorators;
   createEncoding: typeof createEncoding;
   createInspect: typeof createInspect;
   createSerializer: typeof createSerializer;
+  createSnapshots: typeof createSnapshots;
+  createSurvey: typeof createSurvey;
   createTools: typeof createTools;
   createUrl: typeof createUrl;
 }
@@ -28,7 +34,7 @@ export type Ask = (operation: string, a?: string, b?: string, c?: string) => str
 export function createRuntime(
   parts: Parts,
   bridge: Bridge,
-  _outerIsProxy: (value: unknown) => boolean,
+  outerIsProxy: (value: unknown) => boolean,
   denoVersion: string,
   maxBytes: number,
 ) {
@@ -54,7 +60,9 @@ export function createRuntime(
   const serializer = parts.createSerializer(ask, maxBytes);
   const output = parts.createConsole(ask, inspect);
   const calls = parts.createTools(serializer);
-  const bindings = parts.createBindings();
+  const bindings = parts.createBindings(parts.createDecorators());
+  const survey = parts.createSurvey((value) => outside(() => outerIsProxy(value)));
+  const snapshots = parts.createSnapshots(bindings, survey);
 
   const fix = (owner: object, name: string, value: unknown) =>
     Object.defineProperty(owner, name, { value, writable: false, enumerable: false, configurable: false });
@@ -69,6 +77,7 @@ export function createRuntime(
     Object.defineProperty(globalThis, name, { value, writable: true, enumerable: false, configurable: true });
   }
   Reflect.deleteProperty(globalThis, "WebAssembly");
+  Reflect.set(globalThis, "__gc", undefined); // V8 puts the worker's collector in every realm, undeletably.
   // Deno would hand call sites of the outer realm to a hook found at `Error.prepareStackTrace`.
   fix(Error, "prepareStackTrace", undefined);
   Object.assign(Error, { stackTraceLimit: 30 });
@@ -86,6 +95,19 @@ export function createRuntime(
     outcome?: string;
   }
   let cell: Cell = { ordinal: 0 };
+  let lastValue: unknown;
+
+  function answer(request: { ask: string; first: boolean; last: boolean; text: string }, freeBytes: number): unknown {
+    if (request.ask === "save") return snapshots.save(request.first, freeBytes);
+    if (request.ask === "load") return snapshots.load(request.text, request.last);
+    if (request.ask === "keep") return bindings.keepResult(lastValue);
+    return bindings.list().map(({ name, kind, value, isGetter }) => ({
+      name,
+      kind,
+      shape: isGetter ? "getter" : kind === "class" && typeof value === "function" ? "class" : survey.shapeOf(value),
+      bytes: survey.sizeOf(value),
+    }));
+  }
 
   function failure(code: string, message: string, stack = ""): string {
     const position = new RegExp(`^\\s+at .*\\bcell-${cell.ordinal}:(\\d+):(\\d+)\\)?$`, "m").exec(stack);
@@ -123,6 +145,7 @@ export function createRuntime(
     start(body: unknown, ordinal: number): void {
       // A later Cell may resume this one, which must then not decide that Cell's outcome.
       const own: Cell = cell = { ordinal };
+      lastValue = undefined;
       output.reset();
       (async () => {
         try {
@@ -142,11 +165,17 @@ export function createRuntime(
       if (calls.isWaiting()) return ""; // A getter or `toJSON` called a tool.
       bindings.endCell();
       output.finish();
+      lastValue = cell.returned?.value;
       cell = { ordinal: 0 };
       return outcome;
     },
-    query(_request: string): string {
-      return "null";
+    /** Answers the host between Cells, as `{answer}` or `{error}`. */
+    query(request: string, freeBytes: number): string {
+      try {
+        return stringify({ answer: answer(parse(request), freeBytes) ?? null });
+      } catch (error) {
+        return stringify({ error: inspect(error) });
+      }
     },
     ...calls.host,
     isWaiting: calls.isWaiting,
