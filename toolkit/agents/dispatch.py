@@ -26,6 +26,7 @@ from toolkit.streams.stream import Stream
 
 LONGEST_FEEDBACK = 100_000
 _EXIT_SECONDS = 10
+_STOP_SECONDS = 2  # Pi does not leave while a question is open.
 
 
 def dispatch(stream: Stream, path: str | Path, report: Report, feedback: str | None = None) -> Attempt:
@@ -118,7 +119,7 @@ def _stop(running: Running, events: Events, attempt: Attempt) -> None:
             if _within(patience, gone) or events.pid is None:
                 return
             _signal(events.pid, how)
-            patience = _EXIT_SECONDS
+            patience = _STOP_SECONDS
     finally:
         running.close()
 

@@ -95,10 +95,10 @@ class Launch:
 
     def resource_arguments(self) -> list[str]:
         """What Pi may load. The preflight shares these."""
-        arguments = ["--no-approve", "--no-extensions", "--no-mcp", "--no-prompt-templates"]
+        arguments = ["--no-approve", "--no-mcp", "--no-prompt-templates"]
         arguments += ["--prompt-template", str(self.prompts_dir)]
-        if self.contained:
-            arguments += ["--no-context-files", "--no-skills"]
+        if self.contained:  # On the host the user's extensions stay, as one may be what guards their commands.
+            arguments += ["--no-extensions", "--no-context-files", "--no-skills"]
         return arguments + [word for path in self.extensions for word in ("--extension", path)]
 
     def arguments(self) -> list[str]:
@@ -115,6 +115,8 @@ class Launch:
 
     def environment(self) -> dict[str, str]:
         env = process.host_environment() | self.variables | {"PWD": self.cwd}
+        for name in {"TOOLKIT_CONFIG", "PI_CODING_AGENT_DIR"} & {name for name, value in env.items() if value}:
+            env[name] = os.path.abspath(os.path.expanduser(env[name]))  # Pi starts in another folder.
         if self.contained:
             worktree = Path(self.worktree)
             folders = [folder for folder in os.get_exec_path(env) if os.path.isabs(folder)]

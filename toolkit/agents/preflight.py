@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import IO, Any
 
-from toolkit.agents.launch import EXTENSIONS, Launch, Role, role_folder, variables
+from toolkit.agents.launch import Launch, Role, role_folder, variables
 from toolkit.agents.role_config import RoleConfig
 from toolkit.errors import ToolkitError
 from toolkit.streams import files
@@ -24,10 +24,11 @@ from toolkit.streams.handoff import template_call
 from toolkit.streams.stream import Stream
 
 _PATIENCE_SECONDS = 60
+_TRY_PI = "Check that `pi` starts by itself, and is version 1.11 or later."
 
 
-class _Refused(Exception):
-    pass
+class _Refused(ToolkitError):
+    """Pi cannot give what was asked, and perhaps what to do about it."""
 
 
 def prepare_planner(stream: Stream, project: RoleConfig) -> Launch:
@@ -47,7 +48,7 @@ def prepare(stream: Stream, role: Role, project: RoleConfig, prompt: str) -> Lau
         selection=getattr(project.config, role).model_dump(),
         prompt=prompt,
         extensions=project.extensions,
-        codemode=project.options.codemode and (EXTENSIONS / "codemode/index.ts").exists(),
+        codemode=project.options.codemode,
         variables=variables(stream),
     )
     shutil.rmtree(launch.prompts_dir, ignore_errors=True)
@@ -58,8 +59,9 @@ def prepare(stream: Stream, role: Role, project: RoleConfig, prompt: str) -> Lau
             _verify(pi, **launch.selection)
     except _Refused as refusal:
         what = f"Cannot start the {role} with {launch.describe_selection()}"
-        next_step = f"Check `pi --list-models` and `{role}` in {CONFIG_PATH} on {stream.integration_branch}."
-        raise ToolkitError(what, str(refusal), next_step) from None
+        where = f"on {stream.integration_branch}" if stream.contained else f"in {stream.worktree}"
+        next_step = refusal.next_step or f"Correct `{role}` in {CONFIG_PATH} {where}."
+        raise ToolkitError(what, refusal.what, next_step) from None
     return launch
 
 
@@ -67,7 +69,9 @@ def _verify(pi: "_Rpc", provider: str, model: str, thinking: str) -> None:
     available = [(found["provider"], found["id"]) for found in pi.ask("get_available_models")["models"]]
     if (provider, model) not in available:
         near = get_close_matches(f"{provider}/{model}", ["/".join(pair) for pair in available])
-        raise _Refused("Pi has no such model, or no key for it" + (f" (nearest: {', '.join(near)})" if near else ""))
+        why = "Pi has no such model, or no key for it" + (f" (nearest: {', '.join(near)})" if near else "")
+        next_step = f"Compare {CONFIG_PATH} with `pi --list-models`. If an extension provides it, see `piExtensions`."
+        raise _Refused(why, "", next_step)
     pi.ask("set_model", provider=provider, modelId=model)
     levels = pi.ask("get_available_thinking_levels")["levels"]
     if thinking not in levels:
@@ -80,7 +84,7 @@ def _verify(pi: "_Rpc", provider: str, model: str, thinking: str) -> None:
     # Without its template, the model would be sent the bare command.
     loaded = {command["name"] for command in pi.ask("get_commands")["commands"] if command["source"] == "prompt"}
     if missing := [f"{name}.md" for name in PROMPTS if name not in loaded]:
-        raise _Refused(f"Pi could not load the prompt {', '.join(missing)}; its front matter must be valid YAML")
+        raise _Refused(f"Pi could not load the prompt {', '.join(missing)}", "", "Make its front matter valid YAML.")
 
 
 class _Rpc:
@@ -97,13 +101,13 @@ class _Rpc:
                 reply = json.loads(line)
                 if (reply.get("type"), reply.get("id")) == ("response", kind):
                     if not reply.get("success"):
-                        raise _Refused(f"Pi refused `{kind}` ({reply.get('error')})")
+                        raise _Refused(f"Pi refused `{kind}` ({reply.get('error')})", "", _TRY_PI)
                     return reply.get("data")
         if self._pi.wait() == -signal.SIGKILL:
-            raise _Refused(f"Pi did not answer within {_PATIENCE_SECONDS} s")
+            raise _Refused(f"Pi did not answer within {_PATIENCE_SECONDS} s", "", _TRY_PI)
         self._errors.seek(0)
         said = self._errors.read(2000).decode(errors="replace").strip()
-        raise _Refused(f"Pi exited with status {self._pi.returncode}" + (f" ({said})" if said else ""))
+        raise _Refused(f"Pi exited with status {self._pi.returncode}" + (f" ({said})" if said else ""), "", _TRY_PI)
 
 
 @contextlib.contextmanager
@@ -124,7 +128,7 @@ def _pi(launch: Launch) -> Iterator[_Rpc]:
         try:
             yield _Rpc(pi, errors)
         except (KeyError, TypeError):
-            raise _Refused("Pi's answer has an unknown form; this needs Pi 1.11 or later") from None
+            raise _Refused("Pi's answer has an unknown form", "", _TRY_PI) from None
         finally:
             end(signal.SIGTERM)  # Not a kill, which could leave the lock on Pi's settings behind.
             pi.wait()

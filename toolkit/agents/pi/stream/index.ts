@@ -15,6 +15,8 @@ export default function (pi: ExtensionAPI) {
   Object.assign(process.env, launch.variables);
   emit(launch, "loaded", { pid: process.pid });
 
+  // A copy of CodeMode that the user installed stands down when this claim is taken.
+  if (!launch.codemode) pi.events.on("toolkit-codemode:claim", (claim) => Object.assign(claim!, { taken: true }));
   if (launch.contained) routeTools(pi, launch);
   registerActivation(pi);
   if (launch.role === "planner") {

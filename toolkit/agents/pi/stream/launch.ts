@@ -12,6 +12,7 @@ export interface Launch {
   slug: string;
   worktree: string;
   contained: boolean;
+  codemode: boolean;
   folder: string;
   selection: { provider: string; model: string; thinking: ReturnType<ExtensionAPI["getThinkingLevel"]> };
   variables: Record<string, string>;
