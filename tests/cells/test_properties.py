@@ -41,9 +41,8 @@ def test_positions_and_offsets_agree(before, after):
     assert positions.offset_at(text, *positions.position_at(text, offset)) == offset
 
 
-TOKENS = "var let const function class for in of if with try catch a b 1 = => , ; . ... ( ) [ ] { } \n `${ ` //".split(
-    " "
-)
+WORDS = "var let const function class for in of if with try catch a b 1 = => , ; . ... ( ) [ ] { } `${ ` //"
+TOKENS = [*WORDS.split(), "\n"]
 
 
 @given(st.lists(st.sampled_from(TOKENS), max_size=14))

@@ -171,7 +171,7 @@ MISDEEDS = {
     'send(6, \'{"code": "timeout", "message": "", "line": 1, "column": 1}\')': "malformed failure",
     "send(3, '[[1, 2, 3]]')": "malformed call",
     "send(3, JSON.stringify(Array(5000).fill([1, 'hold', {}])))": "too many calls",
-    "for (;;) send(3, JSON.stringify([[1, 'sleep', {ms: 1e5}], [2, 'x'.repeat(4e6), {}], [3, 'hold', {}]]))": "too many",
+    "for (;;) send(3, JSON.stringify([[1, 'echo', {a: 'x'.repeat(4e6)}], [3, 'hold', {}]]))": "too many calls",
     "send(3, '[[1, \"hold\", {}]]'); send(5, '1')": "unexpected frame",
     "for (;;) send(4, '\"x\"')": "too much console",
 }

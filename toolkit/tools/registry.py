@@ -9,7 +9,9 @@ from toolkit.tools.tool import Tool, ToolResult
 
 Exposure = Literal["direct-only", "codemode-only", "direct-and-codemode"]
 
-RESERVED_NAMES = frozenset({"codemode_execute", "codemode_result", "codemode_cancel", "codemode_search", "codemode_notebook"})
+RESERVED_NAMES = frozenset(
+    {"codemode_execute", "codemode_result", "codemode_cancel", "codemode_search", "codemode_notebook"}
+)
 _LONGEST_NAME_COMPARED = 200
 
 
