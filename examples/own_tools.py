@@ -1,12 +1,13 @@
 """Your own functions as tools: a Cell makes 200 calls at once, and only its summary comes back."""
 
 import asyncio
-from typing import TypedDict
+from dataclasses import dataclass
 
 from toolkit import CodeMode, ToolError
 
 
-class Order(TypedDict):
+@dataclass
+class Order:
     id: int
     cents: int
 
@@ -21,7 +22,7 @@ async def get_order(id: int) -> Order:
     await asyncio.sleep(0.05)
     if id % 50 == 0:
         raise ToolError(f"Order {id} is archived")
-    return {"id": id, "cents": id * 125}
+    return Order(id, id * 125)
 
 
 CELL = """

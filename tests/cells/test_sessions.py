@@ -1,6 +1,7 @@
 """The life of Sessions, under each isolation."""
 
 import asyncio
+import typing
 
 import pytest
 
@@ -169,3 +170,13 @@ async def test_wrong_use_is_explained(start):
         await CodeMode(isolation="process").execute("1")
     with pytest.raises(ToolkitError, match="Unknown isolation"):
         CodeMode(isolation="vm")
+
+
+async def test_a_return_type_without_a_schema_does_not_cost_the_tool(start):
+    class Point(typing.TypedDict):
+        x: int
+
+    def point() -> Point:
+        return {"x": 1}
+
+    assert await (await start(more_tools=[point])).value("(await tools.point()).structuredContent") == {"x": 1}

@@ -61,7 +61,10 @@ def _input_model(
 def _output_schema(annotation: Any) -> dict[str, Any] | None:
     if annotation in (Any, str, ToolResult, type(None)):
         return None
-    return pydantic.TypeAdapter(annotation).json_schema(mode="serialization")
+    try:
+        return pydantic.TypeAdapter(annotation).json_schema(mode="serialization")
+    except pydantic.PydanticUserError:
+        return None  # Such as `typing.TypedDict` before Python 3.12. The tool works; its result is declared unknown.
 
 
 def _problems(error: pydantic.ValidationError) -> str:
