@@ -14,10 +14,9 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.lexers import PygmentsLexer
 from prompt_toolkit.styles import style_from_pygments_dict
-from pygments.lexers.javascript import TypeScriptLexer
 from pygments.token import Token
 
-from toolkit.cli.repl_syntax import is_complete, open_brackets
+from toolkit.cli.repl_syntax import CellLexer, is_complete, open_brackets
 from toolkit.locations import project_runtime_dir, state_dir
 from toolkit.presentation.lines import harmless
 
@@ -71,7 +70,7 @@ class Prompt:
             history=FileHistory(history),
             completer=self._names,
             complete_while_typing=False,
-            lexer=PygmentsLexer(TypeScriptLexer),
+            lexer=PygmentsLexer(CellLexer),
             style=style_from_pygments_dict(_COLOURS),
             include_default_pygments_style=False,
             key_bindings=_keys(),

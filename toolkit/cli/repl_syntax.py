@@ -2,13 +2,22 @@
 
 from collections.abc import Iterator
 
+from pygments.lexer import inherit
 from pygments.lexers.javascript import TypeScriptLexer
 from pygments.token import Comment, Operator, Punctuation, String
 
 from toolkit.errors import ToolkitError
 
-_LEXER = TypeScriptLexer()
 _NEEDS_MORE = frozenset(["=", "=>", "+", "-", "*", "%", "&&", "||", "??", "?", ":", ",", ".", "?.", "|", "&", "+="])
+
+
+class CellLexer(TypeScriptLexer):
+    """Pygments ends a template's `${` at the first `}`, even one that closes an object inside it."""
+
+    tokens = {"interp-inside": [(r"\{", Punctuation, "#push"), inherit]}  # noqa: RUF012
+
+
+_LEXER = CellLexer()
 
 
 def open_brackets(source: str) -> int:

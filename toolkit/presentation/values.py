@@ -45,7 +45,7 @@ def as_text(value: Any) -> str:
 
 def excerpt(text: str, most_lines: int, most_bytes: int = MOST_BYTES) -> Excerpt:
     """The harmless beginning of `text`. The byte limit counts what is shown, with control characters spelt out."""
-    text = text.removesuffix("\n")
+    text = text[:-2] if text.endswith("\r\n") else text.removesuffix("\n")
     total = text.count("\n") + 1
     lines: list[str] = []
     room = most_bytes
