@@ -19,6 +19,7 @@ from toolkit.codemode.session import Services, Session
 from toolkit.codemode.sessions import Sessions
 from toolkit.errors import ToolkitError, UsageError
 from toolkit.locations import find_project
+from toolkit.sandbox.interface import Provider
 from toolkit.sandbox.isolation import FALLBACK_NOTICE, provider_for, resolve_isolation
 from toolkit.tools.registry import Registry
 from toolkit.tools.tool import Tool
@@ -75,7 +76,7 @@ class CodeMode:
         self.beacon.questions["sessions"] = lambda request: self.sessions()
         self.beacon.questions |= records.questions(self.live, self.retained, self.front)
         await self.beacon.open(self.project)
-        self.pool = Pool(provider_for(self.isolation, WORKER, self._notify))
+        self.pool = self.new_pool(provider_for(self.isolation, WORKER, self._notify))
         self._services = Services(self.pool, Compiler(self.pool), self._sessions.retire, lambda: self.max_result_bytes)
         self._expiry = asyncio.create_task(self._expire_idle_sessions())
         self._open = True
@@ -88,6 +89,10 @@ class CodeMode:
         self.beacon.close()
         # Containers must go even if the caller is being cancelled.
         await asyncio.shield(self._shut_down())
+
+    def new_pool(self, provider: Provider) -> Pool:
+        """A front end that knows the pace of its Cells may refill the pool its own way."""
+        return Pool(provider)
 
     async def execute(
         self,
