@@ -3,6 +3,7 @@ import os
 import pty
 import shutil
 import subprocess
+import sys
 import traceback
 
 import pytest
@@ -103,7 +104,12 @@ def test_the_host_runs_nothing_that_the_container_wrote(contained, tmp_path, mon
     assert "+two" in contained.ok("diff", "a") and "sub/" in contained.status()["changedFiles"]
     assert "nested" in contained.refused("commit", "a", "-mx")
     assert "IMPLEMENTING" in contained.ok("status", cwd=worktree / "sub").upper()
-    inside(contained, "rm -rf sub; : >cache/hooks")
+    inside(contained, "cd sub; git add f; git -c core.fsmonitor= -c user.name=a -c user.email=a@b commit -qm in")
+    write(worktree / ".gitmodules", '[submodule "s"]\npath = shared.txt\nurl = ./s\nignore = none\n')
+    inside(contained, "rm shared.txt; mv sub shared.txt")
+    assert "shared.txt: it is a nested" in contained.refused("commit", "a", "-mx")
+    git(worktree, "status")
+    inside(contained, "rm -rf shared.txt .gitmodules; echo two >shared.txt; : >cache/hooks")
     git(worktree, "status"), git(worktree, "commit", "-qam", "The operator's own git")
     contained.ok("commit", "a", "-mx")
     assert (worktree / "cache/hooks").read_text().split() == [
@@ -305,3 +311,27 @@ def test_lfs_files_are_populated_and_land_as_pointers(contained):
     assert (contained.root / "big.bin").read_text() == "larger" and "oid sha256" in contained.git(
         "show", "HEAD:big.bin"
     )
+
+
+def test_gits_helpers_are_not_looked_for_in_the_worktree(contained, tmp_path, monkeypatch):
+    worktree, ran = contained.create(), tmp_path / "ran-on-host"
+    script(worktree / "tools/mark", f"touch {ran}; exit 1")
+    write(worktree / "sitecustomize.py", f"open('{ran}', 'w')")
+    contained.git("config", "commit.gpgSign", "true"), contained.git("config", "gpg.program", tmp_path / "signer")
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", "/lib:")  # What `export PYTHONPATH=/lib:$PYTHONPATH` usually gives.
+        script(tmp_path / "signer", f"{sys.executable} -c pass; exit 1")
+        assert "failed to sign" in contained.refused("commit", "a", "-mx")
+    for key, value in {
+        "gpg.format": "ssh",
+        "gpg.ssh.defaultKeyCommand": "sh tools/mark",
+        "core.sshCommand": "sh tools/mark",
+        "core.askPass": "tools/mark",
+        "credential.helper": "!sh tools/mark",
+    }.items():
+        contained.git("config", key, value)
+    contained.refused("commit", "a", "-mx")
+    git(worktree, "ls-remote", "localhost:x", check=False)
+    asking = {"input": b"url=https://localhost\n", "env": os.environ | {"GIT_TERMINAL_PROMPT": "0"}}
+    assert subprocess.run(["git", "credential", "fill"], cwd=worktree, capture_output=True, **asking).returncode
+    assert not ran.exists()

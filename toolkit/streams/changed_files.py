@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from toolkit.errors import ToolkitError
 from toolkit.streams.git import Git
@@ -39,18 +40,22 @@ def require_clean(git: Git, what: str, next_step: str) -> None:
 
 def stage_everything(git: Git) -> None:
     """Stages every change. A container must be frozen meanwhile, so that nothing appears after the checks."""
-    nested = [path for path in changed_paths(git) if path.endswith("/")]
-    if "diff.ignoreSubmodules" in git.settings:  # `git add` would run inside these, whatever it is told.
-        entries = git.fields("ls-files", "--stage", "-z")
-        links = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
-        nested += [path for path in links if os.path.lexists(git.folder / path / ".git")]
-    if nested:
+    entries = git.fields("ls-files", "--stage", "-z")
+    links = {entry.partition("\t")[2] for entry in entries if entry.startswith("160000")}
+    # A repository can also take the place of a tracked file. Once it is staged, git runs inside it, under its settings.
+    contained = "diff.ignoreSubmodules" in git.settings
+    suspects = {*changed_paths(git), *links} if contained else {*changed_paths(git)} - links
+    if nested := sorted(path for path in suspects if _is_repository(git.folder / path)):
         raise ToolkitError(
             f"Cannot commit {listed(nested)}",
             "it is a nested git repository, whose files git would leave out",
             "Delete its .git, or add it to .gitignore.",
         )
     git("add", "--all")
+
+
+def _is_repository(path: Path) -> bool:
+    return os.path.lexists(path / ".git") and not path.is_symlink()
 
 
 def listed(paths: Sequence[str]) -> str:

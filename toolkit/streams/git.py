@@ -19,6 +19,7 @@ _SETTINGS = {
     "rebase.updateRefs": "false",
     "submodule.recurse": "false",
 }
+_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB")
 _BATCH_MARK = b"\0\0exit "
 
 
@@ -96,6 +97,8 @@ def run_batch(commands: Sequence[Sequence[str]]) -> list[bytes | None]:
 
 def _environment() -> dict[str, str]:
     env = process.host_environment()
-    # Git looks for its helpers from inside the worktree, where a relative entry would find a stream's own files.
-    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(env)))
-    return env | {"PATH": path, "GIT_EDITOR": "true"}
+    # Git starts its helpers inside the worktree, where a relative or empty entry would find a stream's own files.
+    for name in _SEARCH_PATHS:
+        if entries := [entry for entry in env.pop(name, "").split(os.pathsep) if os.path.isabs(entry)]:
+            env[name] = os.pathsep.join(entries)
+    return env | {"GIT_EDITOR": "true"}

@@ -6,6 +6,7 @@ or a filter such as `./scripts/clean` that any `.gitattributes` can select. So t
 
 import os
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -19,6 +20,9 @@ _ALWAYS = {
     "diff.ignoreSubmodules": "dirty",
     "status.submoduleSummary": "false",
 }
+_PROGRAMS = {("gpg", "program"), ("core", "askpass")}
+_COMMAND_LINES = {("gpg", "defaultkeycommand"), ("credential", "helper")}
+_RELATIVE_PATH = re.compile(r"""(^|[\s!])["']?[\w.][\w.-]*/""")
 _STOCK_LFS = re.compile(r"git[- ]lfs (clean|smudge|filter-process)( --skip)?( --)?( %f)?")
 
 
@@ -36,8 +40,12 @@ def guard_settings(configured: Mapping[str, str], primary: Path) -> dict[str, st
             settings[key] = "cat"
         elif (section, name) == ("hook", "command"):
             settings[f"{driver}.enabled"] = "false"
-        elif section == "gpg" and name in ("program", "defaultkeycommand") and re.match(r"[^/~\s]+/", value):
+        elif (section, name) in _PROGRAMS and re.match(r"[^/~\s]+/", value):
             settings[key] = str(primary / value)
+        elif key == "core.sshcommand":  # Git LFS and a partial clone fetch in the middle of a checkout.
+            settings[key] = f"cd {shlex.quote(str(primary))} && {value}"
+        elif (section, name) in _COMMAND_LINES and _RELATIVE_PATH.search(value):
+            settings[key] = ""
     return settings
 
 

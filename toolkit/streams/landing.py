@@ -78,7 +78,8 @@ def _require_ready(stream: Stream, integration: Git, base: str, lock: LandLock |
     if not half_merged:
         require_clean(integration, what, "Commit or stash them.")
     if stream.contained:
-        worktree.require_supported(stream, base, contained=True)
+        for commit in (base, stream.ref):
+            worktree.require_supported(stream, commit, contained=True)
     if not stream.rebase_dir():
         require_clean(stream.git, what, f"Run `codeless commit {stream.slug} -m TEXT`.")
         _require_one_commit(stream, stream.git.count(base, "HEAD"), base)
