@@ -165,6 +165,17 @@ def test_submodules_are_populated(repo, tmp_path):
     repo.commit({})
     assert (repo.create("b") / "lib/shared.txt").read_text() == "one\n"
     repo.go_round()
+    only_copy = repo.commit({"fix.txt": ""}, repo.worktree("b") / "lib")
+    repo.ok("commit", "b", "-m", "Take the fix"), repo.ok("land", "b")
+    assert "lib has commits" in repo.refused("remove", "b")
+    git(repo.worktree("b") / "lib", "push", "-q", "origin", f"{only_copy}:refs/heads/fix")
+    repo.ok("remove", "b")
+
+
+def test_a_worktree_of_the_users_own_is_no_stream(repo):
+    repo.git("worktree", "add", "-q", "-b", "mine", repo.worktree())
+    assert "no stream" in repo.refused("remove", "a", "--force") and "in the way" in repo.refused("create", "a")
+    assert "No streams" in repo.ok("status") and (repo.worktree() / "shared.txt").exists()
 
 
 def test_lfs_files_are_populated_or_the_lack_of_lfs_is_named(repo):

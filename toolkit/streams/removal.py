@@ -4,7 +4,7 @@ import shutil
 
 from toolkit.errors import ToolkitError
 from toolkit.streams import land_lock, worktree
-from toolkit.streams.changed_files import require_clean
+from toolkit.streams.changed_files import listed, require_clean
 from toolkit.streams.changes import active_change
 from toolkit.streams.journal import Journal
 from toolkit.streams.process import Report
@@ -56,8 +56,19 @@ def _require_nothing_lost(stream: Stream, tip: str | None) -> None:
         worktree.restore_pointer(stream)
         stream.verify()
         require_clean(stream.git, what, next_step)
+        _require_submodules_pushed(stream)
     elif stream.worktree.is_dir() and any(stream.worktree.iterdir()):
         raise ToolkitError(what, f"{stream.worktree} has files that git does not know", "Discard them with --force.")
     if tip and (count := stream.project.git.count(stream.integration_commit(), tip)):
         why = f"it has unlanded commits ({count} not in {stream.integration_branch})"
         raise ToolkitError(what, why, next_step)
+
+
+def _require_submodules_pushed(stream: Stream) -> None:
+    """Each worktree has its own clones of them, so even a landed commit can point at one that exists only here."""
+    if stream.contained or not (stream.worktree / ".gitmodules").exists():
+        return
+    script = 'test -z "$(git rev-list -1 HEAD --branches --not --remotes)" || echo "$displaypath"'
+    if paths := stream.git("submodule", "--quiet", "foreach", "--recursive", script).splitlines():
+        why = f"the submodule {listed(paths)} has commits that are on no remote branch"
+        raise ToolkitError(f"Cannot remove {stream.slug}", why, "Push them, or discard them with --force.")

@@ -46,9 +46,11 @@ class Stream:
         return stream
 
     def exists(self) -> bool:
-        if self.admin_dir or self.record:
+        signs = [self.admin_dir is not None, self.documents.is_dir()]
+        if all(signs) or self.record:
             return True
-        return self.documents.is_dir() and self.project.git.commit_id(self.ref) is not None
+        # A worktree alone may be the user's own, such as the integration checkout. Documents alone outlive `remove`.
+        return any(signs) and self.project.git.commit_id(self.ref) is not None
 
     @property
     def record(self) -> Record | None:
