@@ -146,10 +146,34 @@ def test_whatever_is_inside_a_fence_changes_nothing(fence, lines):
     assert parse_proposal(text, "change.md").title == "Add a file"
 
 
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\n”"), min_size=1).filter(str.strip))
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\r\n”"), min_size=1).filter(str.strip))
 def test_any_title_survives_the_journal(tmp_path_factory, title):
     path = tmp_path_factory.getbasetemp() / "planner.md"
     path.unlink(missing_ok=True)
     parsed = parse_proposal(proposal(title.strip()), "change.md")
     Journal(path).record_approval(1, parsed.title, DIGEST)
     assert Journal(path).approvals[1].title == title.strip()
+
+
+notes = st.lists(st.sampled_from(["", "text", "```", "````py", "~~~", "> quote", "## Notes", "é\u2028"]), max_size=5)
+
+
+@given(st.lists(st.tuples(notes, st.booleans()), max_size=4), st.sampled_from(["\n", "\r\n", "\r"]), st.booleans())
+def test_entries_are_found_among_any_notes_however_they_are_saved(tmp_path_factory, rounds, line_end, bom):
+    path = tmp_path_factory.getbasetemp() / "notes.md"
+    path.write_text("\ufeff" * bom)
+    for number, (lines, lands) in enumerate(rounds, 1):
+        path.write_text(path.read_text() + "\n".join(lines), newline=line_end)
+        journal = Journal(path)
+        journal.record_approval(number, "Title", DIGEST)
+        if lands:
+            journal.record_landing(number, "abc")
+        else:
+            journal.record_abandonment(number, "\n".join([*lines, "Landed `changes/999.md`."]))
+    journal = Journal(path)
+    assert journal.endings == {n: "landed" if lands else "abandoned" for n, (_, lands) in enumerate(rounds, 1)}
+    assert journal.approvals.keys() == journal.endings.keys()
+
+
+def test_a_long_run_of_backticks_is_read_in_linear_time():
+    assert parse_proposal(proposal() + "`" * 10**6 + "x`" + "y" * 10**6, "change.md").title == "Add a file"

@@ -14,7 +14,7 @@ LARGEST_DOCUMENT = 16 << 20
 def decode(content: bytes, name: object) -> str:
     """The text without a BOM and with LF line ends."""
     try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n")
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
         raise ToolkitError(f"Cannot read {name}", "it is not UTF-8 text", "Save it as UTF-8.") from None
 
