@@ -6,6 +6,8 @@ from tests.streams.repo import git, write
 from tests.support import run
 from toolkit.streams.config import load_config
 
+TEST_SETS = "[project.optional-dependencies]\ntest = []\ndocs = []\n[dependency-groups]\ndev = []"
+
 
 @pytest.fixture
 def clone(tmp_path):
@@ -16,7 +18,9 @@ def clone(tmp_path):
 @pytest.mark.parametrize(
     ("files", "install", "check", "image"),
     [
-        ({"uv.lock": "pytest", "pyproject.toml": ""}, "uv sync --locked", "-m pytest", "astral/uv:0."),
+        ({"uv.lock": "", "pyproject.toml": ""}, "uv sync --locked", "--with=pytest python -m pytest", "astral/uv:0."),
+        ({"uv.lock": 'name = "pytest"', "pyproject.toml": TEST_SETS}, "--extra=test", "--group=dev python", "uv:0."),
+        ({"pyproject.toml": TEST_SETS}, "-e '.[test]' --group=dev", "-m pytest", "python:3."),
         ({"requirements.txt": ""}, "-r requirements.txt", "-m pytest", "python:3."),
         ({"pyproject.toml": "[project]"}, "-e .", "-m pytest", "python:3."),
         ({"package.json": '{"scripts": {"test": "x"}}', "package-lock.json": ""}, "npm ci", "npm run test", "node:22."),

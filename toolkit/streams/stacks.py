@@ -1,8 +1,11 @@
 """Recognises a project's stack from its files, to give `init` its commands and image."""
 
 import json
+import shlex
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from toolkit.errors import ToolkitError
 from toolkit.streams import files
@@ -18,6 +21,7 @@ _NO_CHECK = [
     "echo 'Set `check` in .codeless/config.json to the command that tests this project.' >&2; exit 1",
 ]
 _PYTHON_OUTPUT = (".venv/", "__pycache__/", "*.egg-info/")
+_TEST_SETS = ("dev", "test", "tests", "testing")
 _NODE_IMAGE = "node:22.20.0-bookworm"
 
 
@@ -42,10 +46,7 @@ def detect_stack(root: Path) -> Stack:
 
     # Lock files first: a package.json beside them is often there only for tooling.
     if has("uv.lock"):
-        check = ["uv", "run", "--locked", "python", "-m", *_python_tests(root)]
-        return Stack(
-            "uv", ["uv", "sync", "--locked"], check, "astral/uv:0.9.5-python3.13-bookworm", output=_PYTHON_OUTPUT
-        )
+        return _uv(root)
     if has("bun.lock", "bun.lockb"):
         script = _package_script(root)
         check = ["bun", "run", script] if script else ["bun", "test"]
@@ -78,24 +79,46 @@ def _node(root: Path) -> Stack:
     return Stack(name, [*tool, *install], [*tool, "run", script] if script else _NO_CHECK, _NODE_IMAGE, output=output)
 
 
+def _uv(root: Path) -> Stack:
+    extras, groups = _test_dependencies(_pyproject(root))
+    options = ["--locked", *(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
+    # pytest runs unittest's tests too, and unlike unittest it fails whenever it finds none.
+    runner = [] if 'name = "pytest"' in _text(root / "uv.lock") else ["--with=pytest"]
+    check = ["uv", "run", *options, *runner, "python", "-m", "pytest"]
+    return Stack("uv", ["uv", "sync", *options], check, "astral/uv:0.9.5-python3.13-bookworm", output=_PYTHON_OUTPUT)
+
+
 def _pip(root: Path) -> Stack:
-    wanted = [f"-r {name}" for name in ("requirements.txt", "requirements-dev.txt") if (root / name).exists()]
-    if (root / "setup.py").exists() or any(
-        table in _text(root / "pyproject.toml") for table in ("[project]", "[build-system]")
-    ):
-        wanted.append("-e .")
-    tests = _python_tests(root)
-    wanted += ["pytest"] if tests == ["pytest"] else []
-    script = "python3 -m venv .venv" + (f" && .venv/bin/pip install {' '.join(wanted)}" if wanted else "")
-    check = [".venv/bin/python", "-m", *tests]
-    return Stack("pip", ["sh", "-c", script], check, "python:3.13.7-bookworm", output=_PYTHON_OUTPUT)
+    pyproject = _pyproject(root)
+    extras, groups = _test_dependencies(pyproject)
+    lists = ["requirements.txt"]
+    lists += [form.format(name) for name in _TEST_SETS for form in ("requirements-{}.txt", "{}-requirements.txt")]
+    wanted = [word for name in lists if (root / name).exists() for word in ("-r", name)]
+    if (root / "setup.py").exists() or {"project", "build-system"} & pyproject.keys():
+        wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
+    wanted += [f"--group={name}" for name in groups]
+    installs = [*([["pip>=25.1"]] if groups else []), [*wanted, "pytest"]]  # An older pip has no `--group`.
+    steps = ["python3 -m venv .venv", *(f".venv/bin/pip install {shlex.join(words)}" for words in installs)]
+    check = [".venv/bin/python", "-m", "pytest"]
+    return Stack("pip", ["sh", "-c", " && ".join(steps)], check, "python:3.13.7-bookworm", output=_PYTHON_OUTPUT)
 
 
-def _python_tests(root: Path) -> list[str]:
-    settings = [root / name for name in ("pyproject.toml", "uv.lock", "setup.cfg", "tox.ini", "pytest.ini")]
-    mentioned = any("pytest" in _text(path) for path in (*settings, *root.glob("requirements*.txt")))
-    # pytest runs unittest's tests too, so where we install the tools it is the safe choice.
-    return ["pytest"] if mentioned or not (root / "uv.lock").exists() else ["unittest"]
+def _test_dependencies(pyproject: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """The extras and the dependency groups that tests are likely to need."""
+    extras, groups = (
+        pyproject.get("project", {}).get("optional-dependencies", ()),
+        pyproject.get("dependency-groups", ()),
+    )
+    return [name for name in _TEST_SETS if name in extras], [name for name in _TEST_SETS if name in groups]
+
+
+def _pyproject(root: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_text(root / "pyproject.toml"))
+    except tomllib.TOMLDecodeError as error:
+        raise ToolkitError(
+            f"Cannot read {root / 'pyproject.toml'}", str(error), "Correct it, then try again."
+        ) from None
 
 
 def _package_script(root: Path) -> str | None:
@@ -109,4 +132,4 @@ def _package_script(root: Path) -> str | None:
 
 
 def _text(path: Path) -> str:
-    return files.read_text(path) if path.is_file() else ""
+    return files.decode(path.read_bytes(), path) if path.is_file() else ""
