@@ -4,7 +4,6 @@ import argparse
 from typing import Any
 
 from toolkit.cli import options, terminal
-from toolkit.cli.stream_commands._table import table
 
 EXAMPLES = """
 codeless metrics
@@ -25,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         terminal.json_value(summary)
         return
-    heading = [
+    heading = (
         "STREAM",
         "LANDED",
         "NOT LANDED",
@@ -36,22 +35,22 @@ def run(args: argparse.Namespace) -> None:
         "ATTEMPTS",
         "TOKENS",
         "COST",
-    ]
+    )
     rows = [_row(totals["stream"], totals) for totals in summary["streams"]]
-    terminal.data(table([heading, *rows, _row("Project total", summary["total"])]))
+    terminal.table([heading, *rows, _row("Project total", summary["total"])])
 
 
-def _row(name: str, totals: dict[str, Any]) -> list[object]:
+def _row(name: str, totals: dict[str, Any]) -> tuple[str, ...]:
     outcomes = ", ".join(f"{count} {outcome}" for outcome, count in totals["outcomes"].items())
-    return [
+    return (
         name,
-        *(totals[key] for key in ("landed", "notLanded", "measured", "unavailable")),
+        *(str(totals[key]) for key in ("landed", "notLanded", "measured", "unavailable")),
         _duration(totals["totalSeconds"]),
         _duration(totals["averageSeconds"]),
         outcomes or "unavailable",
         _sum("{:,}", totals["tokens"], totals["tokensUnavailable"]),
         _sum("${:.4f}", totals["cost"], totals["costUnavailable"]),
-    ]
+    )
 
 
 def _duration(seconds: float | None) -> str:

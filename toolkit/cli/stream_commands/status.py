@@ -4,7 +4,6 @@ import argparse
 from typing import Any
 
 from toolkit.cli import options, terminal
-from toolkit.cli.stream_commands._table import table
 
 EXAMPLES = """
 codeless status
@@ -26,8 +25,10 @@ def run(args: argparse.Namespace) -> None:
         terminal.json_value(status)
         return
     streams, lock = status["streams"], status["lock"]
-    heading = ["STREAM", "PHASE", "AHEAD", "BEHIND", "CHANGED", "CONTAINER", "CHANGE"]
-    terminal.data(table([heading, *map(_row, streams)]) if streams else "No streams. Run `codeless create SLUG`.")
+    if streams:
+        terminal.table([("STREAM", "PHASE", "AHEAD", "BEHIND", "CHANGED", "CONTAINER", "CHANGE"), *map(_row, streams)])
+    else:
+        terminal.data("No streams. Run `codeless create SLUG`.")
     for stream in streams:
         if stream["problem"]:
             terminal.data(f"{stream['slug']}: {stream['problem']}")
@@ -37,13 +38,13 @@ def run(args: argparse.Namespace) -> None:
         terminal.data(f"Landing lock: owner {owner}, base {base} ({state})")
 
 
-def _row(stream: dict[str, Any]) -> list[object]:
+def _row(stream: dict[str, Any]) -> tuple[str, ...]:
     changed, change = stream["changedFiles"], stream["change"]
     counts = [stream["ahead"], stream["behind"], None if changed is None else len(changed)]
-    return [
+    return (
         stream["slug"],
         stream["phase"],
-        *("?" if count is None else count for count in counts),
+        *("?" if count is None else str(count) for count in counts),
         stream["container"] or "none (host)",
         f"{change['number']} {change['title']}" if change else "",
-    ]
+    )
