@@ -20,6 +20,10 @@ _ABOUT = {
     "commands": "Run persistent TypeScript Cells that compose tools, each Session in a locked-down container.",
     "stream_commands": "Let several agents work on one repository, and land one approved, checked commit at a time.",
 }
+_FIRST_STEPS = {
+    "commands": "toolkit doctor\ntoolkit exec '6 * 7'\ntoolkit repl",
+    "stream_commands": "codeless init\ncodeless create example\ncodeless status",
+}
 
 
 def toolkit() -> int:
@@ -53,14 +57,25 @@ def main(program: str, argv: list[str]) -> int:
 
 def full_parser(program: str) -> argparse.ArgumentParser:
     """The parser of every command, for help and completion."""
-    parser = argparse.ArgumentParser(prog=program, description=_ABOUT[_PACKAGES[program]])
+    return _add_commands(argparse.ArgumentParser(prog=program), program)
+
+
+def examples(lines: str) -> str:
+    """The end of a help text. Its parser needs `RawDescriptionHelpFormatter`."""
+    return "examples:\n" + "\n".join(f"  {line}" for line in lines.strip().splitlines())
+
+
+def _add_commands(parser: argparse.ArgumentParser, program: str) -> argparse.ArgumentParser:
+    parser.description = _ABOUT[_PACKAGES[program]]
+    parser.epilog = f"{examples(_FIRST_STEPS[_PACKAGES[program]])}\n\n`{program} COMMAND --help` has more."
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in _command_names(program):
         module = _command(program, name)
         _configure(commands.add_parser(name, help=(module.__doc__ or "").partition("\n")[0]), module)
     if program == "toolkit":
-        commands.add_parser("stream", help="The same program as `codeless`.")
+        _add_commands(commands.add_parser("stream", help="The same program as `codeless`."), "toolkit stream")
     return parser
 
 
@@ -74,7 +89,7 @@ def _parse(program: str, argv: list[str]) -> argparse.Namespace:
 
 def _configure(parser: argparse.ArgumentParser, module: ModuleType) -> None:
     parser.description = module.__doc__
-    parser.epilog = "examples:\n" + "\n".join(f"  {line}" for line in module.EXAMPLES.strip().splitlines())
+    parser.epilog = examples(module.EXAMPLES)
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.set_defaults(run=module.run)
     module.configure(parser)

@@ -7,6 +7,7 @@ import argparse
 from typing import Any
 
 from toolkit.cli import options, terminal
+from toolkit.cli.main import examples
 from toolkit.errors import SettingsError
 from toolkit.locations import find_project
 
@@ -15,7 +16,9 @@ toolkit config show
 toolkit config get max_sessions
 toolkit config set allow write,edit --local
 toolkit config set servers.git '{command = "uvx", args = ["mcp-server-git"]}'
+toolkit config unset servers.git
 toolkit config import .mcp.json
+toolkit config token
 """
 
 
@@ -23,7 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
 
     def action(name: str, function: object, about: str, *arguments: str) -> argparse.ArgumentParser:
-        each = actions.add_parser(name, help=about, description=about)
+        own = examples("\n".join(line for line in EXAMPLES.splitlines() if line.startswith(f"toolkit config {name}")))
+        each = actions.add_parser(name, help=about, description=about, epilog=own)
+        each.formatter_class = parser.formatter_class
         each.set_defaults(action=function)
         for argument in arguments:
             each.add_argument(argument, metavar=argument.upper())
@@ -56,7 +61,8 @@ def _show(args: argparse.Namespace, project: str) -> None:
     if args.json:
         return terminal.json_value(values)
     origin = "".join(f"# {terminal.printable(ascii(path)[1:-1])}\n" for path in files) or "# No file: the defaults\n"
-    return terminal.data(origin + tomlkit.dumps({key: value for key, value in values.items() if value != {}}).rstrip())
+    shown = {key: value for key, value in values.items() if value not in ({}, None)}  # TOML has no null.
+    return terminal.data(origin + tomlkit.dumps(shown).rstrip())
 
 
 def _get(args: argparse.Namespace, project: str) -> None:
@@ -72,6 +78,8 @@ def _get(args: argparse.Namespace, project: str) -> None:
         value = value[name]
     if args.json:
         terminal.json_value(value)
+    elif value is None:
+        terminal.status(f"{args.key} is not set.")
     elif isinstance(value, dict):
         terminal.data(tomlkit.dumps(value).rstrip())
     elif isinstance(value, list):
