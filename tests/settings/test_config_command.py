@@ -3,9 +3,14 @@ import json
 import pytest
 
 from tests.support import run
-from toolkit.settings import load_settings
+from toolkit.settings import Settings, load_settings
 
 pytestmark = pytest.mark.usefixtures("project")
+
+
+def test_every_default_can_be_shown(toolkit):
+    assert "max_sessions = 8" in toolkit("config", "show").out
+    assert {toolkit("config", "get", key).code for key in Settings.model_fields} == {0}
 
 
 def test_set_then_get_as_a_user_runs_them(global_file):
