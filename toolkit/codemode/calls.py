@@ -1,6 +1,7 @@
 """Runs the tool calls of one Cell, and sends each reply as soon as it is ready."""
 
 import asyncio
+import contextvars
 import json
 import time
 from collections import deque
@@ -24,6 +25,8 @@ MAX_INPUT_BYTES_IN_FLIGHT = 64 * 1024 * 1024
 _MAX_UNREAD_REPLY_BYTES = 16 * 1024 * 1024
 _FLUSH_BYTES = 16 * 1024
 _TURN_SECONDS = 0.001
+# Another Session's Cell needs about ten turns of the loop, and waits for all that starts in each.
+_MOST_STARTS_A_TURN = 16
 _LONGEST_ERROR = 100_000
 
 
@@ -47,6 +50,8 @@ class Calls:
         self._end_session = end_session
         self._before_reply = before_reply
         self._loop = asyncio.get_running_loop()
+        # Calls arrive in a callback whose context variables are those of whoever caused the worker to be started.
+        self._context = contextvars.copy_context()
         self._queue: deque[tuple[int, str, dict[str, Any], int]] = deque()
         self._input_bytes = 0
         self._runners: set[asyncio.Task[None]] = set()
@@ -86,10 +91,11 @@ class Calls:
         return self._runners
 
     def _add_spares(self) -> None:
-        # As many again as are busy, so that a thousand calls that all wait start in ten turns of the loop.
-        for _ in range(min(len(self._queue), len(self._runners) - self._spares or 1) - self._spares):
+        # As many again as are busy, so that calls that all wait start in few turns of the loop.
+        busy = len(self._runners) - self._spares
+        for _ in range(min(len(self._queue), busy or 1, _MOST_STARTS_A_TURN) - self._spares):
             self._spares += 1
-            self._runners.add(self._loop.create_task(self._run()))
+            self._runners.add(self._loop.create_task(self._run(), context=self._context.copy()))
 
     async def _run(self) -> None:
         self._spares -= 1

@@ -78,10 +78,11 @@ class Pool:
     async def _start_one(self) -> None:
         try:
             self._offer(await self._warm_worker())
-        except (ToolkitError, Failure, OSError) as error:
+        except Exception as error:  # Of any kind, or the Cell that is next in line would wait for ever.
             # With nobody waiting the cause is dropped: the next Session will meet it, or find it gone.
             if turn := self._next_in_line():
-                turn.set_exception(error if isinstance(error, Failure) else Failure("runtime", str(error)))
+                why = str(error) if isinstance(error, ToolkitError) else f"The worker did not start: {error!r}"
+                turn.set_exception(error if isinstance(error, Failure) else Failure("runtime", why))
         finally:
             self._starting.discard(asyncio.current_task())
 

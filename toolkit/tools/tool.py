@@ -1,11 +1,16 @@
 """A tool, and what calling one gives."""
 
 import asyncio
+import contextvars
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
+
+# The loop's own pool has a handful of threads, which checkpoints, file tools and name look-ups need too.
+_THREADS = ThreadPoolExecutor(64, thread_name_prefix="toolkit-tool")
 
 
 @dataclass(slots=True)
@@ -53,7 +58,8 @@ def as_async(function: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
         return function
 
     async def in_thread(*args: Any, **kwargs: Any) -> Any:
-        value = await asyncio.to_thread(function, *args, **kwargs)
+        call = partial(contextvars.copy_context().run, function, *args, **kwargs)
+        value = await asyncio.get_running_loop().run_in_executor(_THREADS, call)
         return await value if inspect.isawaitable(value) else value
 
     return in_thread
