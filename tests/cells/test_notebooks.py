@@ -148,6 +148,23 @@ async def test_a_value_that_cannot_be_returned_is_kept(start):
     assert (shown, rest) == (list(range(len(shown))), f"… {1000 - len(shown)} more items")
     assert result["preview"]["total"] == await notebook.value("$_.rows.length") == 1000
 
+    assert (await notebook.value("$_.rows.slice(0, 900)"))["abridged"].endswith("$__")
+    assert await notebook.value("[$_.rows.length, $__.length]") == [1000, 900]
+    assert (await notebook.error("BigInt($_.total)", "serialization")).endswith("$__")
+    assert (await notebook.value("$_"))["abridged"].endswith(" $_")
+
+
+async def test_every_named_session_that_can_be_saved_is_saved(start):
+    codemode = (await start()).codemode
+    for name in ("blocked", "deleted"):
+        session = (await codemode.execute("let a = 1", name=name)).session_id
+    await codemode.checkpoint(session)
+    codemode.checkpoints.delete("deleted")
+    codemode.checkpoints.path_of(None, "blocked").mkdir()
+    with pytest.raises(ToolkitError, match="Cannot write"):
+        await codemode.save_named()
+    assert (await codemode.restore("deleted")).data["kept"] == ["a"]
+
 
 JSON = st.recursive(
     st.none() | st.integers(-9, 10**9) | st.text(max_size=300),

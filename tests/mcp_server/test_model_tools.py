@@ -88,8 +88,11 @@ async def test_images(tmp_path):
         for bad in ("not base64!", "aGVsbG8=", "é"):
             result = await call(client, "execute", script=f"[1, {block(bad)}]")
             assert (result["error"]["code"], "data[1]" in result["error"]["message"]) == ("serialization", True)
+        assert await data(client, "$_[1].data", sessionId=result["sessionId"]) == "é"
         drawing = block("PHN2Zy8+", "image/svg+xml")
-        assert await data(client, f"({drawing})") == json.loads(drawing)
+        assert await data(client, f"({drawing})", sessionId="") == json.loads(drawing)
+        configure(max_result_bytes=600)
+        assert "$_" in (await data(client, f"({block(PNG * 20)})"))["abridged"]
 
 
 async def test_exposure_holds_at_each_call_and_settings_change_under_a_live_session(tmp_path):
@@ -113,7 +116,8 @@ async def test_exposure_holds_at_each_call_and_settings_change_under_a_live_sess
 
         configure(servers=servers, max_sessions=1)
         assert await data(client, "(await saved()).content[0].text", **session) == "echo"
-        assert (await call(client, "execute", script="1"))["error"]["code"] == "capacity"
+        refusal = (await call(client, "execute", script="1"))["error"]
+        assert (refusal["code"], refusal["message"].endswith(first["sessionId"])) == ("capacity", True)
 
 
 async def test_bindings_outlive_a_crashed_server(tmp_path):

@@ -8,8 +8,12 @@ SMALLEST_LIMIT = 256
 _MARKER_BYTES = 40
 
 
-def abridge(value: Any, size: int, limit: int) -> dict[str, Any]:
-    note = f"The result has {size} bytes, over the limit of {limit}. The whole of it is in the binding $_"
+def is_cut(text: str) -> bool:
+    return text.endswith(" more characters")
+
+
+def abridge(value: Any, size: int, limit: int, binding: str = "$_") -> dict[str, Any]:
+    note = f"The result has {size} bytes, over the limit of {limit}. The whole of it is in the binding {binding}"
     room = limit - len(dump_json({"abridged": note, "preview": None}))
     # Escapes make a string's JSON longer than its characters, so the first try may not fit.
     budget = room

@@ -7,7 +7,7 @@ from typing import Any
 
 from tree_sitter import Node
 
-from toolkit.codemode import positions, syntax, wire
+from toolkit.codemode import hints, positions, syntax, wire
 from toolkit.codemode.connection import Worker
 from toolkit.codemode.pool import Pool
 from toolkit.codemode.result import Failure
@@ -49,6 +49,11 @@ def source_bytes(script: str) -> bytes:
     return source
 
 
+def needs_spare(source: bytes) -> bool:
+    """Whether the Cell is compiled in the worker that all Sessions share, which has its own time limit."""
+    return len(source) > _HARMLESS_BYTES
+
+
 class Compiler:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
@@ -80,17 +85,17 @@ class Compiler:
             self._spare.end(Failure("cancellation", "CodeMode was shut down"))
 
     async def _strip(self, source: bytes, worker: Worker, thorough: bool) -> tuple[bytes, str | None]:
-        if len(source) <= _HARMLESS_BYTES:
-            answer = await worker.ask(wire.STRIP, source, thorough)
-        else:
+        if needs_spare(source):
             answer = await self._ask_spare(source, thorough)
+        else:
+            answer = await worker.ask(wire.STRIP, source, thorough)
         match answer:
             case {"code": str(code), "mappings": str(mappings)}:
                 return code.encode(errors="backslashreplace"), mappings
             case {"code": str(code)}:
                 return code.encode(errors="backslashreplace"), None
             case {"error": str(message), "line": int(line), "column": int(column)}:
-                raise Failure("script", f"{message[:2000]} at cell:{line}:{column}")
+                raise Failure("script", f"{message[:2000]} at cell:{line}:{column}{hints.for_syntax(message, source)}")
             case {"error": str(message)}:
                 raise Failure("script", message[:2000])
         raise wire.ProtocolError("a malformed answer")

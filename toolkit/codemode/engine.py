@@ -148,6 +148,13 @@ class CodeMode:
             return CodeModeResult.failed(session_id, failure)
         return CodeModeResult("success", session_id, found, True)
 
+    async def keep_result(self, session_id: str) -> str | None:
+        """For a front end that cannot pass the latest result on: puts it in a binding, and gives the binding's name."""
+        try:
+            return await self._idle(self._sessions.find(session_id)).ask(notebook.keep_last_value)
+        except Failure:
+            return None
+
     async def checkpoint(self, session_id: str) -> CodeModeResult:
         """Stores the bindings that are plain data. Its `data` names those `kept`, and those `skipped` with why."""
         try:
@@ -176,14 +183,19 @@ class CodeMode:
     async def save_named(self) -> list[str]:
         """Checkpoints each named Session that is idle and has changed. Gives lines that say what was kept."""
         lines: list[str] = []
+        errors: list[ToolkitError] = []  # One that cannot be saved must not cost the others their bindings.
         for session in [each for each in self.live.values() if each.name]:
             if session.running:
                 lines.append(f"Not saved: {session.name!r} was running a Cell.")
-            elif session.unsaved and not session.ended:
+            elif not session.ended and self._keeper.is_due(session):
                 try:
                     lines += keeper.report("Saved", await self._keeper.save(session))
                 except Failure as failure:
-                    raise ToolkitError(f"Cannot checkpoint {session.name!r}", failure.message) from None
+                    errors.append(ToolkitError(f"Cannot checkpoint {session.name!r}", failure.message))
+                except ToolkitError as error:
+                    errors.append(error)
+        if errors:
+            raise errors[0]
         return lines
 
     def declarations(self) -> str:
@@ -263,9 +275,9 @@ class CodeMode:
             await asyncio.sleep(min(self.idle_seconds / 4, 5))
             for session in filter(is_overdue, list(self.live.values())):
                 try:
-                    if self._keep_named and session.name and session.unsaved:
+                    if self._keep_named and session.name and not session.ended and self._keeper.is_due(session):
                         await self._keeper.save(session)
-                except (ToolkitError, Failure) as error:
+                except (ToolkitError, Failure, OSError) as error:
                     session.last_used = time.time()
                     self._notify(f"Kept the idle Session {session.name!r}, as it could not be checkpointed: {error}")
                 if is_overdue(session):

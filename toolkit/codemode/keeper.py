@@ -16,6 +16,10 @@ class Keeper:
         self._checkpoints = checkpoints
         self._front = front
 
+    def is_due(self, session: Session) -> bool:
+        """Whether the Session has changed since its checkpoint, or that file has been deleted."""
+        return session.unsaved or not self._checkpoints.path_of(session.id, session.name).exists()
+
     async def save(self, session: Session) -> Checkpoint:
         # The file is written within the worker's turn, so that two saves cannot overtake each other.
         async def write(worker: Worker) -> Checkpoint:

@@ -15,9 +15,9 @@ async def list_bindings(worker: Worker) -> list[dict[str, Any]]:
     return _records(await _ask(worker, "bindings"), name=str, kind=str, shape=str, bytes=int)
 
 
-async def keep_last_value(worker: Worker) -> None:
-    """Puts the value of the Cell that has just ended in `$_`."""
-    await _ask(worker, "keep")
+async def keep_last_value(worker: Worker) -> str:
+    """Puts the value of the Cell that has just ended in a binding, and names it: `$__` if the Cell used `$_`."""
+    return "$__" if await _ask(worker, "keep") == "$__" else "$_"
 
 
 async def save(worker: Worker) -> tuple[bytes, list[str], list[dict[str, str]]]:

@@ -8,6 +8,7 @@
 No text moves, so a position in the result leads back to the source. worker/guest/bindings.ts is the other half.
 """
 
+import re
 from dataclasses import dataclass
 
 from tree_sitter import Node
@@ -71,6 +72,8 @@ class _Rewriter:
             self._nested(statements)
         if statements and statements[-1].type == "expression_statement":
             self._return(statements[-1], alone=len(statements) == 1)
+        elif statements and statements[-1].type == "statement_block":
+            self._return_shorthand(statements[-1])
         prologue = self._prologue(program, statements)
 
         self._edits.sort(key=lambda edit: edit[:2])
@@ -197,7 +200,25 @@ class _Rewriter:
         # Models often wrap a whole Cell in a function. Returning it could only fail, so it is called.
         is_wrapper = alone and inner.type in ("arrow_function", "function_expression")
         self._insert(expression.start_byte, b"return(")
-        self._insert(end_of(expression), b")()" if is_wrapper else b")")
+        self._insert(end_of(expression), b")(%s)" % self._wrapper_argument(inner) if is_wrapper else b")")
+
+    def _wrapper_argument(self, function: Node) -> bytes:
+        """`(tools) => …` and `({tools}) => …` get what they ask for."""
+        parameters = function.child_by_field_name("parameter") or field(function, "parameters")
+        asked = re.match(rb"\(?\s*(\{\s*)?tools\b", self._text(parameters))
+        return b"" if not asked else b"globalThis" if asked[1] else b"tools"
+
+    def _return_shorthand(self, block: Node) -> None:
+        """A last `{a, b}` is a block that does nothing, so it can only be meant as an object."""
+        match syntax.code_children(block):
+            case [statement] if statement.type == "expression_statement":
+                names = syntax.code_children(statement)
+                if names[0].type == "sequence_expression":
+                    names = syntax.code_children(names[0])
+                if all(name.type == "identifier" for name in names):
+                    self._insert(block.start_byte, b"return")
+                    if statement.children[-1].type == ";":
+                        self._replace(statement.children[-1], b"")
 
     def _terminate(self, declaration: Node, last: Node) -> None:
         # After `let a` a line break ends the statement. After our call it might not.

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from toolkit.codemode import hints, notebook, wire
 from toolkit.codemode.abridge import abridge
 from toolkit.codemode.cell import Cell
-from toolkit.codemode.compiler import Compiler
+from toolkit.codemode.compiler import Compiled, Compiler, needs_spare
 from toolkit.codemode.connection import Worker, broken_protocol
 from toolkit.codemode.pool import Pool
 from toolkit.codemode.result import CodeModeResult, Failure
@@ -139,11 +139,12 @@ class Session:
         try:
             async with self._worker_turn:
                 worker = self.worker or await self._start_worker()
-                # The clock starts here: a cold start is not the Cell's doing.
+                # The clock starts after these: a cold start, or a queue for the compiler, is not the Cell's doing.
+                compiled = await self._services.compiler.compile(source, worker) if needs_spare(source) else None
                 if cell.timeout_ms is not None:
                     watchdog = asyncio.get_running_loop().call_later(cell.timeout_ms / 1000, self._time_out, cell)
                 self.unsaved = True
-                result = await self._evaluate(cell, source, worker)
+                result = await self._evaluate(cell, source, worker, compiled)
         except Failure as failure:
             if not self.worker or self.worker.ended:
                 return self.end(failure)
@@ -171,15 +172,17 @@ class Session:
             raise
         return worker
 
-    async def _evaluate(self, cell: Cell, source: bytes, worker: Worker, *, thorough: bool = False) -> CodeModeResult:
-        compiled = await self._services.compiler.compile(source, worker, thorough=thorough)
+    async def _evaluate(
+        self, cell: Cell, source: bytes, worker: Worker, compiled: Compiled | None = None, *, thorough: bool = False
+    ) -> CodeModeResult:
+        compiled = compiled or await self._services.compiler.compile(source, worker, thorough=thorough)
         kind, payload = await worker.run(compiled.rewritten.code, cell, self.tools)
         value = wire.load_json(payload) if payload else None
         if kind == wire.VALUE:
             cell.result_bytes = len(payload)
             if (limit := self._services.max_result_bytes()) and len(payload) > limit:
-                await notebook.keep_last_value(worker)
-                value, cell.result_bytes = abridge(value, len(payload), limit), limit
+                binding = await notebook.keep_last_value(worker)
+                value, cell.result_bytes = abridge(value, len(payload), limit, binding), limit
             return CodeModeResult("success", self.id, value, bool(payload), console=tuple(cell.console))
         match value:
             case {"code": "syntax", "message": str(message)}:
@@ -189,7 +192,8 @@ class Session:
                 return await self._evaluate(cell, source, worker, thorough=True)
             case {"code": "script" | "serialization" as code, "message": str(text), "line": int(y), "column": int(x)}:
                 text = hints.without_internals(text[:20_000])
-                raise Failure(code, text + compiled.place(y, x) + hints.advice_for(text))
+                advice = hints.advice_for(text, self.tools.in_cells, is_first_cell=cell.ordinal == 1)
+                raise Failure(code, text + compiled.place(y, x) + advice)
         raise wire.ProtocolError("a malformed failure")
 
     def _time_out(self, cell: Cell) -> None:

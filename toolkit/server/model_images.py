@@ -4,6 +4,7 @@ import base64
 import re
 from typing import Any
 
+from toolkit.codemode.abridge import is_cut
 from toolkit.errors import ToolkitError
 
 _MOST_IMAGES = 20
@@ -42,6 +43,8 @@ def _is_image_block(value: dict[str, Any]) -> bool:
 
 def _checked(block: dict[str, Any], path: str) -> dict[str, Any] | None:
     """One broken image in a conversation makes a model's API refuse every later request, so none may pass."""
+    if is_cut(block["data"]):
+        return None  # The preview of a result over max_result_bytes, which says so itself.
     what, remedy = f"Cannot return the image at {path[:200]}", "Return the block as the tool gave it."
     try:
         content = base64.b64decode("".join(block["data"].split()), validate=True)

@@ -1,12 +1,13 @@
 """Answers a model's calls of the `codemode_*` tools, whichever protocol carries them."""
 
 import json
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from toolkit.codemode.engine import CodeMode
-from toolkit.codemode.result import CodeModeResult
+from toolkit.codemode.result import CodeModeResult, Failure
 from toolkit.errors import ToolkitError
 from toolkit.server.description import describe
 from toolkit.server.model_definitions import checked_arguments, definitions
@@ -52,7 +53,7 @@ class ModelTools:
                 await self.prepare(given["script"])
                 result = await self.codemode.execute(
                     given["script"],
-                    session_id=given.get("sessionId"),
+                    session_id=given.get("sessionId") or None,  # Some models fill in every parameter.
                     timeout_ms=given.get("timeoutMs"),
                     wait=given.get("wait", True),
                     tools=self.registry,
@@ -65,10 +66,37 @@ class ModelTools:
                 result = await self.codemode.cancel(given["sessionId"])
         except ToolkitError as error:
             return _refusal(name, arguments, "runtime", error)
+        if result.error and result.error.code == "capacity":
+            result = self._with_session_to_cancel(result, result.error)
         text = result.to_json().decode()
         if '"mimeType"' in text and '"image"' in text:
-            return _with_images(text, result.result == "failed")
+            return await self._with_images(text, result.result == "failed")
         return Reply([{"type": "text", "text": text}], result.result == "failed")
+
+    def _with_session_to_cancel(self, result: CodeModeResult, refusal: Failure) -> CodeModeResult:
+        """A connection outlasts conversations, so the model may know none of the Sessions that fill the engine."""
+        idle = [session for session in self.codemode.live.values() if not session.running]
+        if not (idle and refusal.message.startswith("All ")):
+            return result
+        oldest = min(idle, key=lambda session: session.last_used)
+        advice = f"The one idle for longest ({time.time() - oldest.last_used:.0f} s) is {oldest.id}"
+        return CodeModeResult.failed(result.session_id, Failure("capacity", f"{refusal.message}. {advice}"))
+
+    async def _with_images(self, text: str, is_error: bool) -> Reply:
+        try:
+            result = json.loads(text)
+        except RecursionError:
+            return Reply.of(text, is_error)
+        try:
+            images = lift_images(result)
+        except ToolkitError as error:
+            del result["data"]
+            binding = await self.codemode.keep_result(result["sessionId"])
+            kept = ToolkitError(f"{error} The value is in {binding}") if binding else error
+            return _json_reply(result | _failure("serialization", kept), True)
+        reply = _json_reply(result, is_error) if images else Reply.of(text, is_error)
+        reply.content += images
+        return reply
 
     async def _notebook(self, action: str, session_id: str) -> CodeModeResult:
         if action == "restore":
@@ -96,21 +124,6 @@ class ModelTools:
     def more_may_come(self) -> bool:
         """Whether a Cell may reach tools that are not known yet, and that may change things."""
         return False
-
-
-def _with_images(text: str, is_error: bool) -> Reply:
-    try:
-        result = json.loads(text)
-    except RecursionError:
-        return Reply.of(text, is_error)
-    try:
-        images = lift_images(result)
-    except ToolkitError as error:
-        del result["data"]
-        return _json_reply(result | _failure("serialization", error), True)
-    reply = _json_reply(result, is_error) if images else Reply.of(text, is_error)
-    reply.content += images
-    return reply
 
 
 def _refusal(name: str, arguments: dict[str, Any], code: str, error: ToolkitError) -> Reply:

@@ -46,7 +46,7 @@ async function runCell(code: string, ordinal: number): Promise<[kind: number, te
     const { name, message } = error as Error;
     return [ToHost.failure, JSON.stringify({ code: "syntax", message: `${name}: ${message}` })];
   }
-  runtime.start(cell, ordinal);
+  runtime.start(cell, ordinal, code.includes("$_"));
   for (;;) {
     drain();
     for (let calls; (calls = runtime.takeCalls());) channel.send(ToHost.calls, calls);

@@ -104,8 +104,11 @@ export function createBindings(decorate: unknown) {
       defineProperty: (_, name, shape) => !isBinding(name) && Reflect.defineProperty(global, name, shape),
       preventExtensions: () => false,
     }),
-    keepResult(value: unknown): void {
-      define("let", "$_", value);
+    /** Gives the binding's name. A Cell that works on `$_`, as by taking too large a slice, must not destroy it. */
+    keepResult(value: unknown, cellUsesKept: boolean): string {
+      const name = cellUsesKept && kinds.has("$_") && !Object.is(global.$_, value) ? "$__" : "$_";
+      define("let", name, value);
+      return name;
     },
     /** Rolls back a pattern that failed halfway. */
     endCell(): void {

@@ -96,11 +96,12 @@ export function createRuntime(
   }
   let cell: Cell = { ordinal: 0 };
   let lastValue: unknown;
+  let usesKept = false;
 
   function answer(request: { ask: string; first: boolean; last: boolean; text: string }, freeBytes: number): unknown {
     if (request.ask === "save") return snapshots.save(request.first, freeBytes);
     if (request.ask === "load") return snapshots.load(request.text, request.last);
-    if (request.ask === "keep") return bindings.keepResult(lastValue);
+    if (request.ask === "keep") return bindings.keepResult(lastValue, usesKept);
     return bindings.list().map(({ name, kind, value, isGetter }) => ({
       name,
       kind,
@@ -133,19 +134,20 @@ export function createRuntime(
     try {
       return "=" + (returned.value === undefined ? "" : serializer.serialize(returned.value, "result"));
     } catch (error) {
-      bindings.keepResult(returned.value);
+      const name = bindings.keepResult(returned.value, usesKept);
       const why = error instanceof serializer.SerializationError
         ? error.message
         : `Cannot serialize the result: ${inspect(error)}`;
-      return failure("serialization", `${why}. The value is in $_`);
+      return failure("serialization", `${why}. The value is in ${name}`);
     }
   }
 
   return {
-    start(body: unknown, ordinal: number): void {
+    start(body: unknown, ordinal: number, mentionsKept: boolean): void {
       // A later Cell may resume this one, which must then not decide that Cell's outcome.
       const own: Cell = cell = { ordinal };
       lastValue = undefined;
+      usesKept = mentionsKept;
       output.reset();
       (async () => {
         try {

@@ -16,6 +16,19 @@ export function createTools({ serialize }: Serializer) {
   }
   CodeModeToolError.prototype.name = "CodeModeToolError";
 
+  // After a forgotten `await` these would be undefined, which `?? []` or a dropped property turns into a wrong result.
+  for (const field of ["content", "structuredContent"]) {
+    Object.defineProperty(Promise.prototype, field, {
+      get() {
+        throw new TypeError(`A Promise has no ${field}. Use await first: (await tools.NAME({...})).${field}`);
+      },
+      set(value) {
+        Object.defineProperty(this, field, { value, writable: true, enumerable: true, configurable: true });
+      },
+      configurable: true,
+    });
+  }
+
   const waiting = new Map<number, { settle(reply: unknown): void; characters: number }>();
   let names = new Set<string>();
   let lastId = 0;
