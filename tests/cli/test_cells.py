@@ -41,6 +41,15 @@ def test_data_goes_to_stdout_and_status_to_stderr(toolkit):
     assert stat.S_IMODE(os.stat(os.path.dirname(client.socket_path(str(toolkit.project)))).st_mode) == 0o700
 
 
+def test_the_environment_of_a_later_command(toolkit, monkeypatch):
+    set_settings('[servers.s]\ncommand = "${LATE}"\n')
+    toolkit("exec", "await tools.s_any()")
+    monkeypatch.setenv("LATE", "true")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = toolkit("exec", r"'\u00e9\ud83d'")
+    assert (done.stdout, "toolkit stop" in done.stderr) == ("é\\ud83d\n", True)
+
+
 def test_background_cells_by_id_prefix_and_name(toolkit):
     session = toolkit.json("exec", "--name", "slow", "--no-wait", "await tools.sleep({ms: 600000})")["sessionId"]
     assert toolkit.json("result", session[:8]) == {"result": "pending", "sessionId": session}
@@ -144,6 +153,7 @@ def test_named_sessions_survive_stop(toolkit):
         "Set(1)",
     ]
     assert "Not kept: f (it is a function)" in toolkit("stop").stderr
+    assert "toolkit restore n" in toolkit("bindings", "n").stderr
     done = toolkit("exec", "--name", "n", "seen.has(1n)")
     assert (done.stdout, "Restored 1 binding of 'n'" in done.stderr) == ("true\n", True)
     copy = toolkit("restore", "n").stdout.strip()
@@ -170,6 +180,7 @@ async def test_sessions_shows_other_engines_too(toolkit):
     async with CodeMode(project=toolkit.project) as codemode:
         session = (await codemode.execute("1")).session_id
         listed = await asyncio.to_thread(toolkit.json, "sessions")
+        assert "belongs to the python engine" in (await asyncio.to_thread(toolkit, "cancel", session[:8])).stderr
     assert [(each["sessionId"], each["front"], each["state"]) for each in listed] == [(session, "python", "idle")]
 
 

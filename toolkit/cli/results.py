@@ -21,13 +21,20 @@ def notify(notice: str) -> None:
 
 def ask_about_session(args: argparse.Namespace, command: str) -> "dict[str, Any]":
     """The result of a command on `args.session`. Without an orchestrator, every Session is unknown."""
+    project = find_project(args.project)
     try:
-        result: dict[str, Any] = client.request(
-            find_project(args.project), command, {"session": args.session}, notify, start=False
-        )
+        result: dict[str, Any] = client.request(project, command, {"session": args.session}, notify, start=False)
     except client.NotRunning:
         message = "There is no such Session, as no orchestrator runs for this project. `toolkit exec` starts a new one"
-        return {"result": "failed", "sessionId": args.session, "error": {"code": "unknown", "message": message}}
+        result = {"result": "failed", "sessionId": args.session, "error": {"code": "unknown", "message": message}}
+    return _explained(project, result)
+
+
+def _explained(project: str, result: "dict[str, Any]") -> "dict[str, Any]":
+    if "error" in result and result["error"]["code"] == "unknown":
+        from toolkit.cli.whereabouts import whereabouts
+
+        result["error"]["message"] = whereabouts(project, result["sessionId"]) or result["error"]["message"]
     return result
 
 
@@ -35,8 +42,7 @@ def run_cell(project: str, fields: "dict[str, Any]", notify: "Callable[[str], No
     """The result of an `exec` request. A terminal that has to wait for it gets a live line."""
 
     def ask(notify: "Callable[[str], None]") -> "dict[str, Any]":
-        result: dict[str, Any] = client.request(project, "exec", fields, notify, start=True)
-        return result
+        return _explained(project, client.request(project, "exec", fields, notify, start=True))
 
     if not (fields.get("wait", True) and sys.stderr.isatty()):
         return ask(notify)

@@ -1,5 +1,6 @@
 """Writes to the user's terminal. Text from Cells, tools, files and git can hold escape sequences, so it passes here."""
 
+import io
 import sys
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"}
@@ -12,7 +13,10 @@ def printable(text: str) -> str:
 
 def data(text: str) -> None:
     """Prints a result on stdout: exactly for a pipe or a file, harmlessly for a terminal."""
-    print(printable(text) if sys.stdout.isatty() else text.encode(errors="backslashreplace").decode(), flush=True)
+    is_terminal = sys.stdout.isatty()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A result must not be lost to a locale that lacks one of its letters.
+        sys.stdout.reconfigure(encoding=None if is_terminal else "utf-8", errors="backslashreplace")
+    print(printable(text) if is_terminal else text, flush=True)
 
 
 def status(text: str) -> None:

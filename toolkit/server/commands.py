@@ -12,12 +12,14 @@ from toolkit.server import client
 from toolkit.server.beacons import session_id_for
 from toolkit.server.configured import apply_settings
 from toolkit.server.stream_tools import StreamTools
+from toolkit.settings.variables import NOT_SET
 from toolkit.tools.project import ProjectTools
 
 Request = dict[str, Any]
 Notify = Callable[[str], None]
 Command = Callable[[Request, Notify], Awaitable[Any]]
 STOP_FIRST = "Run `toolkit stop`, which ends its Sessions, then try again."
+_OWN_ENVIRONMENT = "The orchestrator keeps the environment that it started with: set it, then run `toolkit stop`."
 
 
 class Commands:
@@ -108,7 +110,7 @@ class Commands:
             raise ToolkitError("The orchestrator was started with another Docker context", next_step=STOP_FIRST)
         apply_settings(self._engine, self._tools.settings)
         for notice in [FALLBACK_NOTICE] * self._engine.fell_back + self._tools.notices:
-            notify(notice)
+            notify(f"{notice}. {_OWN_ENVIRONMENT}" if notice.endswith(NOT_SET) else notice)
 
 
 def _answer(result: CodeModeResult, notify: Notify) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from toolkit.settings.model import Server
 
 REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}", re.ASCII)
 HIDDEN = "<hidden>"
+NOT_SET = "which is not set"
 # Shorter values, such as `1` or `dev`, are no secrets, and hiding them would garble every message.
 _SHORTEST_SECRET = 4
 
@@ -45,7 +46,7 @@ class Expanded:
             if not value and default is not None:
                 return default
             if value is None:
-                raise SettingsError(f"its `{key}` uses ${{{name}}}, which is not set")
+                raise SettingsError(f"its `{key}` uses ${{{name}}}, {NOT_SET}")
             self._stand_ins[value] = f"${{{name}}}"
             return value
 
