@@ -35,5 +35,8 @@ export default function (pi: ExtensionAPI) {
     if (toolName === "echo" && (input as { n: number }).n === 13) return { block: true, reason: "unlucky" };
   });
   pi.on("tool_result", ({ toolName, input }) => toolName === "echo" && input.n === 7 ? text("rewritten") : undefined);
+  pi.registerCommand("readonly", {
+    handler: () => Promise.resolve(pi.setActiveTools(pi.getActiveTools().filter((name) => name !== "write"))),
+  });
   pi.registerCommand("again", { handler: (_args, ctx) => ctx.reload() });
 }

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -179,3 +180,21 @@ def test_it_acts_once_for_a_stream_and_runs_nothing_from_the_project(pi, tmp_pat
     assert len(json.loads(run("toolkit", "sessions", "--json", cwd=home).stdout)) == 1
     assert len(list(Path(os.environ["XDG_RUNTIME_DIR"]).rglob("engine-*.sock"))) == 1
     assert not (tmp_path / "imported").exists() and not pi.notices()
+
+
+def test_print_mode_reaches_an_mcp_server_that_is_still_connecting(pi):
+    server = {"command": "sh", "args": ["-c", "sleep 1; exec mcp-server-everything"]}
+    (pi.agent / "mcp.json").write_text(json.dumps({"mcpServers": {"all": server}, "autoEnableCodemode": False}))
+    pi.model.steps = [cell("(await tools.mcp__all__echo({message: 'hi'})).content[0].text")]
+    command = ["pi", "--model", "mock/thinker", "-p", "go"]
+    done = subprocess.run(command, cwd=pi.project, env=pi.env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+    assert json.loads(text_of(pi.model.requests[-1]["messages"][-1]))["data"] == "Echo: hi"
+
+
+def test_a_checkpoint_outlasts_a_reload(pi):
+    session = pi.start("-e", PROBE).answer(cell("const n = 41"))["sessionId"]
+    assert pi.answer(call("codemode_notebook", action="checkpoint", sessionId=session))["data"]["kept"] == ["n"]
+    pi.ask("prompt", message="/again")
+    restored = pi.answer(call("codemode_notebook", action="restore", sessionId=session))["sessionId"]
+    assert pi.answer(cell("(await tools.echo({n: n + 1})).content[0].text", sessionId=restored))["data"] == '{"n":42}'

@@ -62,6 +62,14 @@ def test_a_rule_cannot_bring_back_what_the_command_line_left_out(pi):
     assert pi.start("--tools", "read,codemode_*").answer(cell("Object.keys(tools).sort()"))["data"] == ["read", "sleep"]
 
 
+def test_a_tool_that_another_extension_switches_off_stays_off(pi):
+    pi.start("-e", PROBE, "--tools", "read,write,codemode_*")
+    session = pi.answer(cell("const write = tools.write"))["sessionId"]
+    pi.ask("prompt", message="/readonly")
+    assert pi.answer(cell('await write({path: "a", content: ""})', sessionId=session))["result"] == "failed"
+    assert set(pi.declared()) == {"read", *RESERVED_NAMES} and not (pi.project / "a").exists()
+
+
 @pytest.mark.parametrize("trouble", ["old Pi", "no Python"])
 def test_it_fails_closed(pi, tmp_path, trouble):
     pi.configure(tools=rules(**{"*": "codemode-only"}))

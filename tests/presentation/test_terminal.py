@@ -125,4 +125,5 @@ def test_repl_runs_piped_cells_until_one_fails(project):
     assert (done.returncode, done.stdout) == (1, "2\n") and "> 1 │ null.x" in done.stderr
     assert run("toolkit", "repl", "--session", "kept", input="a[1]").stdout == "2\n"
     assert run("toolkit", "exec", "--name", "kept", "a[0]").stdout == "1\n"
+    assert run("toolkit", "repl", "--name", "kept", input=".bindings\n.exit\n2").stdout == "a  Array(2) of number\n"
     assert run("toolkit", "repl", "--session", "nope", input="1").returncode == 1

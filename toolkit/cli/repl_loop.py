@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import sys
+from itertools import takewhile
 from typing import Any
 
 from toolkit.cli import drawing, failures, results, terminal
@@ -42,13 +43,13 @@ class Repl:
             if sys.stdin.isatty() and sys.stdout.isatty():
                 return self._converse()
             # As in a script, a Cell must not run after one that it may depend on has failed.
-            return int(not all(self._evaluate(cell) for cell in piped_cells()))
+            return int(not all(map(self._obey, takewhile(_stays, piped_cells()))))
         finally:
             if self._owns_session and self._session:
                 self._ask("cancel")
 
     def tools(self) -> dict[str, list[str]]:
-        return self._ask("tool_names") or {}
+        return self._ask("tool_names", start=True) or {}
 
     def bindings(self) -> dict[str, str]:
         answer = self._ask("bindings") if self._session else None
@@ -61,7 +62,7 @@ class Repl:
         client.request(self._project, "tool_names", {}, self._notify, start=True)
         terminal.status("TypeScript Cells in one Session. Type .help for the keys; Ctrl-D leaves.")
         prompt = Prompt(self._project, self.tools, self.bindings)
-        while (cell := prompt.read()) is not None and cell.strip() != ".exit":
+        while (cell := prompt.read()) is not None and _stays(cell):
             try:
                 self._obey(cell)
             except KeyboardInterrupt:
@@ -72,7 +73,7 @@ class Repl:
                 terminal.status(f"toolkit: {error}")
         return 0
 
-    def _obey(self, cell: str) -> None:
+    def _obey(self, cell: str) -> bool:
         match cell.strip():
             case "":
                 pass
@@ -83,7 +84,8 @@ class Repl:
             case ".bindings":
                 terminal.table(list(self.bindings().items()) or [("No bindings yet.",)])
             case _:
-                self._evaluate(cell)
+                return self._evaluate(cell)
+        return True
 
     def _evaluate(self, cell: str) -> bool:
         fields = {**self._fields, "script": cell, "session": None if self._fields["name"] else self._session}
@@ -108,7 +110,11 @@ class Repl:
             self._told.add(notice)
             results.notify(notice)
 
-    def _ask(self, command: str) -> Any:
+    def _ask(self, command: str, *, start: bool = False) -> Any:
         with contextlib.suppress(ToolkitError, client.NotRunning):
-            return client.request(self._project, command, {"session": self._session}, lambda _: None, start=False)
+            return client.request(self._project, command, {"session": self._session}, lambda _: None, start=start)
         return None
+
+
+def _stays(cell: str) -> bool:
+    return cell.strip() != ".exit"

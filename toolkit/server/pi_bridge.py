@@ -5,14 +5,13 @@ Each message has a `type`; toolkit/agents/pi/codemode/protocol.ts lists them.
 
 import asyncio
 import contextlib
-import json
 import os
 import signal
 import sys
 from typing import Any
 
 from toolkit.codemode.result import CodeModeResult, ErrorCode, Failure
-from toolkit.codemode.wire import dump_json
+from toolkit.codemode.wire import dump_json, load_json
 from toolkit.errors import ToolkitError
 from toolkit.locations import find_project
 from toolkit.server.model_tools import ModelTools, Reply
@@ -35,6 +34,7 @@ class Bridge:
             Registry(),
             isolation=settings.isolation,
             idle_seconds=settings.session_idle_seconds,
+            max_result_bytes=settings.max_result_bytes,
             project=project,
             front="pi",
             notify=lambda text: send({"type": "notice", "text": text}),
@@ -133,7 +133,7 @@ async def serve(project: str, output: int) -> None:
     try:
         with contextlib.suppress(ConnectionError):
             while (line := await reader.readline()).endswith(b"\n"):
-                bridge.receive(json.loads(line))
+                bridge.receive(load_json(line))
     finally:
         await bridge.aclose()
 

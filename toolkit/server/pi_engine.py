@@ -2,20 +2,24 @@
 
 import asyncio
 import itertools
+import time
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
 
 from toolkit.codemode.engine import CodeMode
+from toolkit.codemode.pool import Pool
 from toolkit.codemode.result import CodeModeResult
 from toolkit.codemode.session import Session
 from toolkit.errors import ToolError
+from toolkit.sandbox.interface import Provider
 from toolkit.tools.registry import Registry
 from toolkit.tools.tool import Tool, ToolResult
 
 Send = Callable[[dict[str, Any]], None]
 
 
+_QUICK_CELL_SECONDS = 0.5
 _parent: ContextVar[int | None] = ContextVar("parent", default=None)
 
 
@@ -42,7 +46,28 @@ class OuterCall(Registry):
 outer_call: ContextVar[OuterCall] = ContextVar("outer_call")
 
 
+class _PatientPool(Pool):
+    """A model takes seconds to write its next Cell, so a new container can wait for a quick Cell to end."""
+
+    def __init__(self, provider: Provider, is_busy: Callable[[], bool]) -> None:
+        super().__init__(provider)
+        self._is_busy = is_busy
+
+    def fill(self) -> None:
+        if self._is_busy():
+            asyncio.get_running_loop().call_later(_QUICK_CELL_SECONDS / 20, self.fill)
+        else:
+            super().fill()
+
+
 class PiEngine(CodeMode):
+    def new_pool(self, provider: Provider) -> Pool:
+        def is_busy() -> bool:
+            cells = [session.running for session in self.live.values() if session.running]
+            return any(time.time() - cell.started < _QUICK_CELL_SECONDS for cell in cells)
+
+        return _PatientPool(provider, is_busy)
+
     async def execute(self, script: str, **options: Any) -> CodeModeResult:
         options["tools"] = outer_call.get()
         return await super().execute(script, **options)

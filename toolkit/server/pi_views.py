@@ -5,6 +5,7 @@ import json
 import time
 from typing import Any
 
+from toolkit.codemode import wire
 from toolkit.codemode.records import cell_record, session_activity
 from toolkit.presentation import observer, transcript
 from toolkit.presentation.spills import Spills
@@ -45,8 +46,8 @@ class Views:
         """How the finished call is shown."""
         text = reply.content[0]["text"]
         try:
-            result = json.loads(text)
-        except (ValueError, RecursionError):
+            result = wire.load_json(text.encode())
+        except wire.ProtocolError:
             result = None
         if not (isinstance(result, dict) and "sessionId" in result and "result" in result):
             return transcript.text_snapshot(str(arguments.get("query") or ""), text, reply.is_error)

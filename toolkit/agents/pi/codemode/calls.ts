@@ -1,11 +1,11 @@
 /** Carries the model's calls to the engine, and the Cells' calls to Pi's own tools. */
 
-import { Buffer } from "node:buffer";
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import type { Bridge } from "./bridge.ts";
 import type { NestedCall, Result } from "./protocol.ts";
 
-const MOST_RESULT_BYTES = 8 * 1024 * 1024;
+// The engine applies the exact limit. This spares it reading what is far beyond.
+const MOST_CHARACTERS = 16 * 1024 * 1024;
 
 interface Outer {
   ctx: ExtensionToolContext;
@@ -60,7 +60,7 @@ export class Calls {
         : { structuredContent };
       const rest = isError || terminate ? {} : { details, ...data };
       const json = JSON.stringify({ type: "outcome", id: call.id, content, isError, terminate, ...rest });
-      if (!terminate && Buffer.byteLength(json) > 2 * MOST_RESULT_BYTES) {
+      if (!terminate && json.length > MOST_CHARACTERS) {
         throw new Error("its result is over the limit of 8 MiB. Ask for less at a time.");
       }
       this.bridge.write(json);

@@ -89,11 +89,20 @@ export class Session {
     this.planned = JSON.stringify(request);
     for (const definition of plan.definitions) {
       const same = JSON.stringify(definition) === JSON.stringify(this.registered.get(definition.name));
-      if (!same) this.pi.registerTool(this.tool(definition));
-      this.registered.set(definition.name, definition);
+      if (!same) this.register(definition);
     }
     this.applyActivation();
     if (hiddenChanged) this.pi.setActiveTools(this.pi.getActiveTools());
+  }
+
+  private register(definition: Definition, exposure: ToolDefinition["exposure"] = "model-only"): void {
+    // Under `--tools`, any registration activates every named tool, even one that an extension has switched off.
+    const allowed = new Set(this.pi.getActiveTools());
+    if (!this.registered.has(definition.name)) allowed.add(definition.name);
+    this.registered.set(definition.name, definition);
+    this.pi.registerTool({ ...this.tool(definition), exposure });
+    const active = this.pi.getActiveTools();
+    if (active.some((name) => !allowed.has(name))) this.pi.setActiveTools(active.filter((name) => allowed.has(name)));
   }
 
   /** Without codemode_execute, as under `--tools read`, the rules have nothing to govern. */
@@ -104,7 +113,7 @@ export class Session {
   private turnOff(why: string): void {
     this.close();
     // Pi cannot unregister a tool.
-    for (const each of this.registered.values()) this.pi.registerTool({ ...this.tool(each), exposure: "hidden" });
+    for (const each of this.registered.values()) this.register(each, "hidden");
     report(this.ctx, `CodeMode is off. ${why}`, "error");
   }
 
@@ -135,7 +144,6 @@ export class Session {
       description,
       annotations,
       parameters: inputSchema as ToolDefinition["parameters"],
-      exposure: "model-only",
       ...renderers(name),
       execute: async (_id, input, signal, onUpdate, ctx): Promise<Result> => {
         try {
