@@ -11,6 +11,9 @@ from toolkit.locations import state_dir
 
 if TYPE_CHECKING:
     import docker
+    from docker.context import Context
+
+    from toolkit.sandbox.tls import EngineTls
 
 _USUAL_SOCKETS = ("/var/run/docker.sock", "~/.docker/run/docker.sock", "~/.docker/desktop/docker.sock")
 _REQUEST_TIMEOUT_SECONDS = 60
@@ -37,9 +40,11 @@ def connect(*, remember: bool = True) -> "docker.DockerClient":
     """A client of an engine that has just answered. docker-py promises no thread safety: keep it to one thread."""
     import docker  # It takes 0.3 s, which only those who reach an engine should pay.
 
-    engine_address()  # Refuses an unknown context.
+    address = engine_address()
     with engine_errors("Cannot reach the Docker engine"):
-        client = docker.from_env(timeout=_REQUEST_TIMEOUT_SECONDS)
+        client = docker.DockerClient(address, tls=_tls(address) or False, timeout=_REQUEST_TIMEOUT_SECONDS)
+    if address.startswith("unix://"):
+        _share_connections(client.api)
     if remember:
         _used_marker().touch()
     return client
@@ -56,8 +61,17 @@ def engine_errors(what: str) -> Iterator[None]:
     except docker.errors.APIError as error:
         raise SandboxError(what, f"the engine said: {error.explanation or error}", "Run `toolkit doctor`.") from error
     except (docker.errors.DockerException, urllib3.exceptions.HTTPError, OSError) as error:
-        why = f"{engine_address()} failed ({_root_cause(error)})"
-        raise SandboxError(what, why, "Start Docker, or check DOCKER_HOST and your access to it.") from error
+        next_step = "Start Docker, or check DOCKER_HOST and your access to it."
+        if engine_is_remote():
+            next_step = "Check that it runs, and DOCKER_TLS_VERIFY and DOCKER_CERT_PATH or your Docker context."
+        raise SandboxError(what, f"{engine_address()} failed ({_root_cause(error)})", next_step) from error
+
+
+def _share_connections(api: "docker.APIClient") -> None:
+    """On a Unix socket docker-py keeps a connection for each of its last 25 URLs, and few of ours ever come twice."""
+    adapter = api.get_adapter(api.base_url)
+    pool_of = adapter.get_connection  # type: ignore[attr-defined]
+    adapter.get_connection = lambda url, proxies=None: pool_of("http+docker://localhost")  # type: ignore[attr-defined]
 
 
 def _root_cause(error: BaseException) -> str:
@@ -70,15 +84,40 @@ def _used_marker() -> Path:
     return Path(state_dir(), "engine-used")
 
 
+def _tls(address: str) -> "EngineTls | None":
+    """Unlike docker-py, never goes unverified or unencrypted because one file or variable is missing."""
+    if not address.startswith(("tcp://", "https://")):
+        return None
+    from toolkit.sandbox.tls import EngineTls
+
+    if not os.environ.get("DOCKER_HOST") and (context := _context()):
+        folder, verify = os.path.join(context.tls_path, "docker"), not context.endpoints["docker"]["SkipTLSVerify"]
+        return EngineTls(folder, verify=verify) if os.path.isdir(folder) or not verify else None
+    named = os.environ.get("DOCKER_CERT_PATH")
+    if named and not os.path.isdir(named):
+        raise SandboxError(f"Cannot use the certificates in {named}", "it is not a folder", "Check DOCKER_CERT_PATH.")
+    if named or os.environ.get("DOCKER_TLS_VERIFY") or os.environ.get("DOCKER_TLS"):
+        return EngineTls(named or os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker"))
+    return None
+
+
 def _context_address() -> str:
+    return str(context.Host) if (context := _context()) else ""
+
+
+def _context() -> "Context | None":
     from docker.context import ContextAPI
     from docker.context.config import get_current_context_name
 
     name = os.environ.get("DOCKER_CONTEXT") or get_current_context_name()
     if name == "default":
-        return ""
+        return None
+    what, next_step = f"Cannot use the Docker context {name!r}", "See `docker context ls`."
+    try:
+        context = ContextAPI.get_context(name)
+    except Exception as error:  # docker-py raises a bare Exception for a damaged file.
+        raise SandboxError(what, f"it cannot be read ({_root_cause(error)})", next_step) from error
     # docker-py would fall back to the local socket, which is not the engine that the user chose.
-    address = ContextAPI.kwargs_from_context(name).get("base_url")
-    if not address:
-        raise SandboxError(f"Cannot use the Docker context {name!r}", "it does not exist", "See `docker context ls`.")
-    return str(address)
+    if not context or not context.Host:
+        raise SandboxError(what, "it does not exist", next_step)
+    return context

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 # A command whose values differ from the orchestrator's would get another engine or other settings than it asks for.
-DECIDING_VARIABLES = ("TOOLKIT_ISOLATION", "TOOLKIT_CONFIG", "DOCKER_HOST", "DOCKER_CONTEXT", "XDG_CONFIG_HOME")
+DECIDING_VARIABLES = (
+    *("TOOLKIT_ISOLATION", "TOOLKIT_CONFIG", "XDG_CONFIG_HOME"),
+    *("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_TLS", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"),
+)
 _START_SECONDS = 60
 
 
