@@ -6,6 +6,4 @@ ARG BASE_IMAGE=denoland/deno:debian-2.9.5
 FROM ${BASE_IMAGE}
 COPY runtime/ /
 COPY worker/ /worker/
-ARG LIBRARY_PATH=""
-ENV LD_LIBRARY_PATH=${LIBRARY_PATH}
 USER 65534:65534

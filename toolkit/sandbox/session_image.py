@@ -20,6 +20,7 @@ from toolkit.sandbox import launch
 
 DENO_IN_IMAGE = "/usr/bin/deno"
 WORKER_IN_IMAGE = "/worker"
+_LOADER_CACHE = "/etc/ld.so.cache"
 
 
 def ensure_image(api: docker.APIClient, engine: dict[str, Any], worker: Path, notify: Callable[[str], None]) -> str:
@@ -41,13 +42,15 @@ def ensure_image(api: docker.APIClient, engine: dict[str, Any], worker: Path, no
 
 def _add_local_runtime(files: dict[str, Path]) -> dict[str, str]:
     programs = {DENO_IN_IMAGE: launch.deno_path(), "/bin/sh": "/bin/sh"}
-    listing = subprocess.run(
-        ["ldd", *programs.values()], capture_output=True, text=True, env={"PATH": os.environ.get("PATH", os.defpath)}
-    )
-    libraries = sorted(set(re.findall(r"(/\S+) (?:\(0x|=>)", listing.stdout)))
     files.update({f"runtime{target}": Path(source) for target, source in programs.items()})
-    files.update({f"runtime{library}": Path(library) for library in libraries})
-    return {"BASE_IMAGE": "scratch", "LIBRARY_PATH": ":".join(sorted(set(map(os.path.dirname, libraries))))}
+    # Each program's own loader is asked, not `ldd`: under Nix the two programs and `ldd` may each have another glibc.
+    for program in programs.values():
+        trace = {"LD_TRACE_LOADED_OBJECTS": "1"}
+        listing = subprocess.run([program], stdin=subprocess.DEVNULL, capture_output=True, text=True, env=trace).stdout
+        files.update({f"runtime{library}": Path(library) for library in re.findall(r"(/\S+) (?:\(0x|=>)", listing)})
+    if os.path.exists(_LOADER_CACHE):
+        files[f"runtime{_LOADER_CACHE}"] = Path(_LOADER_CACHE)
+    return {"BASE_IMAGE": "scratch"}
 
 
 def _build(
