@@ -112,6 +112,7 @@ class Calls:
                 record = CallRecord(name[:200]) if cell.call_count <= MAX_RECORDED_CALLS else None
                 if record:
                     cell.calls.append(record)
+                taken = cell.call_count
                 kind, payload = await self._call(name, arguments)
                 if self._cancelled:
                     return
@@ -122,6 +123,8 @@ class Calls:
                 self.in_flight -= 1
                 self._input_bytes -= input_bytes
                 self._reply(kind, number, payload)
+                if self._spares and cell.call_count > taken:
+                    return  # Others have carried on meanwhile, as many as a turn allows.
                 if not self.in_flight:
                     # A Cell that calls in sequence sends its next call at once, and this runner takes it.
                     self._polling = True
