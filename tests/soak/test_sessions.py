@@ -1,0 +1,56 @@
+"""Faults of Sessions that show only after many of them, or beside a busy one."""
+
+import asyncio
+import contextlib
+import os
+import socket
+from pathlib import Path
+
+from toolkit import CodeMode
+from toolkit.locations import project_runtime_dir
+from toolkit.sandbox.engine import connect
+from toolkit.server.beacons import ask_engines
+
+
+def test_requests_to_the_docker_engine_share_a_connection(docker_client):
+    with contextlib.closing(connect()) as client:
+        before = len(os.listdir("/dev/fd"))
+        for number in range(30):
+            assert client.api.images(f"toolkit-absent-{number}") == []
+        assert len(os.listdir("/dev/fd")) <= before + 1
+
+
+async def test_the_socket_of_a_killed_engine_is_removed_and_that_of_a_live_one_kept(tmp_path):
+    folder = Path(project_runtime_dir(str(tmp_path)))
+
+    def leave_socket():
+        with socket.socket(socket.AF_UNIX) as dead:
+            dead.bind(str(folder / "engine-dead.sock"))
+
+    async with CodeMode(isolation="process", project=tmp_path):
+        leave_socket()
+        async with CodeMode(isolation="process", project=tmp_path):
+            assert not (folder / "engine-dead.sock").exists()
+            assert await asyncio.to_thread(ask_engines, str(tmp_path), "sessions") == [[], []]
+        leave_socket()
+    assert list(folder.glob("engine-*")) == []
+
+
+async def test_a_flood_of_calls_that_wait_takes_little_of_each_turn_of_the_loop(tmp_path):
+    started = 0
+
+    async def nap() -> None:
+        nonlocal started
+        started += 1
+        await asyncio.sleep(0)
+
+    async with CodeMode([nap], isolation="process", project=tmp_path) as codemode:
+        flood = asyncio.create_task(
+            codemode.execute("await Promise.all(Array.from({length: 4000}, () => tools.nap()))")
+        )
+        most = 0
+        while not flood.done():
+            before = started
+            await asyncio.sleep(0)
+            most = max(most, started - before)
+        assert flood.result().result == "success" and started == 4000 and most <= 100
