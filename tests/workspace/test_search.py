@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tests.workspace.conftest import make
 from toolkit.errors import ToolError
 from toolkit.tools.workspace import search_pool
-from toolkit.tools.workspace.grep import required_text
 from toolkit.tools.workspace.host_files import HostTree
+from toolkit.tools.workspace.prefilter import prefilter
 from toolkit.tools.workspace.walk import walk
 
 
@@ -55,12 +55,32 @@ async def test_ignore_files_count_and_git_config_does_not_run(tools, root):
     assert not (root.parent / "ran").exists()
 
 
+async def test_tracked_files_are_searched_whatever_git_would_ignore(tools, root):
+    make(
+        root,
+        dict.fromkeys(["a.log", "build/deep/kept", "build/gone", "build/.env", "logs/x.log", "vendor/v"], "needle"),
+    )
+    git(root, "init"), git(root, "add", ".")
+    git(root, "config", "core.fsmonitor", f"touch {root.parent}/ran")
+    make(
+        root,
+        {".gitignore": "*.log\nbuild/\nvendor", ".ignore": "vendor", "b.log": "needle", "build/deep/out": "needle"},
+    )
+    (root / "build/gone").unlink()
+    (root / "logs").rename(root.parent / "logs"), (root / "logs").symlink_to("../logs")
+    assert [each["path"] for each in (await tools.grep(pattern="needle"))["matches"]] == ["a.log", "build/deep/kept"]
+    assert await tools.find(pattern="*.log") == {"paths": ["a.log"]}
+    assert await tools.find(pattern="deep/k*", path="build") == {"paths": ["build/deep/kept"]}
+    assert not (root.parent / "ran").exists()
+
+
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     root = tmp_path_factory.mktemp("repository")
     git(root, "init")
     folders = ["", "a/", "b/", "a/a/", "a/b/", "a/b/a/", "b/.c/"]
     make(root, {folder + name: "" for folder in folders for name in ["ab", "a.x", ".x", "c", "c d", "#c", "{a,b}"]})
+    git(root, "add", "ab", "a/b/c", "b/.c/a.x")
     return root
 
 
@@ -79,7 +99,7 @@ ignore_files = st.lists(rules, max_size=4).map("\n".join)
 @given(ignore_files, ignore_files, ignore_files)
 def test_ignore_rules_agree_with_git(repository, top, nested, excludes):
     make(repository, {".gitignore": top, "a/.gitignore": nested, ".git/info/exclude": excludes})
-    expected = sorted(git(repository, "ls-files", "-oz", "--exclude-standard").split("\0")[:-1])
+    expected = sorted(git(repository, "ls-files", "-coz", "--exclude-standard").split("\0")[:-1])
     assert walk(HostTree(str(repository)), "", False, "", [], secrets=False, symlinks=True) == expected
 
 
@@ -132,7 +152,9 @@ async def test_an_endless_match_is_stopped_and_blocks_nothing(tools, root, monke
         await tools.grep(pattern="(a+)+$")
 
 
-atoms = st.sampled_from(["a", "B", "k", "é", "ab", ".", "[ab]", "^", "(?!a)", "(?i:b)", "(?-i:B)"])
+atoms = st.sampled_from(
+    [*"aBké.^-]", "ab", "[ab]", "(?!a)", "(?i:b)", "(?-i:B)", r"\w{2}", r"\d*", r"\b", "[^a]", r"[^\]^-]", r"\W"]
+)
 expressions = st.recursive(
     atoms,
     lambda inner: st.builds(
@@ -143,8 +165,12 @@ expressions = st.recursive(
 
 
 @settings(max_examples=300)
-@given(expressions, st.booleans(), st.lists(st.text("aAbBkéÉ\u212a", max_size=6), min_size=10, max_size=10))
+@given(expressions, st.booleans(), st.lists(st.text("aAbBkéÉ\u212a1-]^ ", max_size=6), min_size=10, max_size=10))
 def test_no_matching_file_is_passed_over(expression, fold, lines):
     regex = re.compile(expression, re.IGNORECASE if fold else 0)
-    for line in filter(regex.search, lines):
-        assert any(needle in (line.encode().lower() if fold else line.encode()) for needle in required_text(regex))
+    wanted, matching = prefilter(regex), [line.encode() + b"\n" for line in lines if regex.search(line)]
+    for line in matching:
+        assert any(needle in (line.lower() if fold else line) for needle in wanted.needles)
+    if matching and wanted.shape:
+        grep = ["env", "LC_ALL=C", "grep", "-E", "-e", wanted.shape]
+        assert subprocess.run(grep, input=b"".join(matching), capture_output=True).stdout == b"".join(matching)

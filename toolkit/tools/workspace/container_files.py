@@ -8,6 +8,8 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 
 from toolkit.tools.workspace.paths import LARGEST_FILE_BYTES, Kind
+from toolkit.tools.workspace.prefilter import Prefilter
+from toolkit.tools.workspace.walk import LIST_TRACKED
 
 _KINDS: dict[str, Kind] = {"f": "file", "d": "directory", "l": "symlink", "o": "other"}
 _UNREADABLE = "x"
@@ -48,13 +50,12 @@ class ContainerTree:
     def scan(self, folders: list[str], skipped: list[str]) -> dict[str, dict[Kind, list[str]]]:
         return parse_listings(self._for_all(folders, LIST_FOLDERS), folders, skipped)
 
-    def texts(
-        self, paths: list[str], skipped: list[str], needles: list[bytes], fold: bool
-    ) -> Iterator[tuple[str, bytes]]:
+    def texts(self, paths: list[str], skipped: list[str], wanted: Prefilter) -> Iterator[tuple[str, bytes]]:
         # The container's grep only picks the files worth fetching, so its dialect does not matter.
-        options = " ".join(f"-e {shlex.quote(os.fsdecode(needle))}" for needle in needles)
+        options = "-F" + "i" * wanted.fold + "".join(f" -e {shlex.quote(os.fsdecode(each))}" for each in wanted.needles)
+        options = f"-E -e {shlex.quote(wanted.shape)}" if wanted.shape else options
         options = options if len(options) < _LONGEST_NEEDLES_BYTES else "-e ''"
-        pick = f'{_LIST_UNREADABLE}; LC_ALL=C grep -lIF{"i" * fold} {options} "$@"; [ $? -le 2 ] || exit 255'
+        pick = f'{_LIST_UNREADABLE}; LC_ALL=C grep -lI {options} "$@"; [ $? -le 2 ] || exit 255'
         picked = set(os.fsdecode(self._for_all(paths, pick)).split("\n"))
         paths = [path for path in paths if f"./{path}" in picked or "\n" in path]
         unfit = set(os.fsdecode(self._for_all(paths, _LIST_SKIPPED)).split("\0"))
@@ -73,6 +74,9 @@ class ContainerTree:
     def git_file(self, path: str) -> bytes:
         quoted = shlex.quote(path.replace("\0", ""))
         return self._collect(f"if [ -f {quoted} ]; then head -c 1048576 <{quoted}; fi; exit 0", b"")
+
+    def tracked(self) -> bytes:
+        return self._collect(f"{LIST_TRACKED}; exit 0", b"")
 
     def _for_all(self, paths: list[str], script: str) -> bytes:
         """Runs `script` with the paths as its arguments. A file that vanishes is no failure; a missing utility is."""

@@ -1,6 +1,5 @@
 """Finds the lines that match a regular expression."""
 
-import importlib
 import multiprocessing
 import os
 import re
@@ -12,13 +11,13 @@ from typing import Any
 from toolkit.errors import ToolError
 from toolkit.tools.workspace.limits import LARGEST_RESULT_BYTES, too_large
 from toolkit.tools.workspace.paths import printable
+from toolkit.tools.workspace.prefilter import Prefilter, prefilter
 from toolkit.tools.workspace.walk import Tree
 
 _BATCH_FILES = 2000
 _MOST_PROCESSES = 8
 _LONGEST_PATTERN = 32_000
 _BYTES_AROUND_A_MATCH = 30
-_FOLD_TO_ASCII = [each.encode() for each in "\u0130\u0131\u017f\u212a"]  # `re` takes these for i, s and k.
 
 _Batch = tuple[list[dict[str, Any]], list[str], int]
 
@@ -33,7 +32,7 @@ def grep(
     except (re.error, RecursionError, OverflowError, ValueError) as error:
         next_step = "Use Python's syntax, or pass `literal: true`."
         raise ToolError(f"Invalid regular expression {pattern[:100]!r}", str(error), next_step) from None
-    search = partial(_search, tree, regex, required_text(regex), context)
+    search = partial(_search, tree, regex, prefilter(regex), context)
     batches = [paths[at : at + _BATCH_FILES] for at in range(0, len(paths), _BATCH_FILES)]
     processes = min(len(batches) // 2, os.cpu_count() or 1, _MOST_PROCESSES)
     if not tree.parallel or processes < 2:
@@ -45,39 +44,11 @@ def grep(
         pool.shutdown(cancel_futures=True)
 
 
-def required_text(regex: re.Pattern[str]) -> list[bytes]:
-    """Every match holds one of these, so that most files need be neither decoded nor split into lines."""
-    fold = bool(regex.flags & re.IGNORECASE)
-    # The parser is private to `re`. Whatever it gives that is not understood here only makes the search slower.
-    needles = _required(importlib.import_module("re._parser").parse(regex.pattern, regex.flags), fold)
-    if fold:
-        needles = [each.lower() for each in needles]
-    return [each.encode() for each in needles] + (_FOLD_TO_ASCII if fold and set("iks") & set("".join(needles)) else [])
-
-
-def _required(sequence: Any, fold: bool) -> list[str]:
-    choices, run = [], ""
-    for operation, argument in sequence:
-        name = str(operation)
-        if name == "LITERAL" and 32 <= argument < (128 if fold else 0xD800):
-            run += chr(argument)
-            continue
-        choices.append([run])
-        run = ""
-        if name == "BRANCH":
-            choices.append([needle for branch in argument[1] for needle in _required(branch, fold)])
-        elif name == "SUBPATTERN" and not argument[1]:  # A group that switches on no flag.
-            choices.append(_required(argument[3], fold))
-        elif name in ("MAX_REPEAT", "MIN_REPEAT") and argument[0]:
-            choices.append(_required(argument[2], fold))
-    return max([[run], *choices], key=lambda needles: min(map(len, needles)))
-
-
-def _search(tree: Tree, regex: re.Pattern[str], needles: list[bytes], context: int, paths: list[str]) -> _Batch:
+def _search(tree: Tree, regex: re.Pattern[str], wanted: Prefilter, context: int, paths: list[str]) -> _Batch:
     matches: list[dict[str, Any]] = []
     skipped: list[str] = []
     size, search = 0, regex.search
-    for path, data in tree.texts(paths, skipped, needles, bool(regex.flags & re.IGNORECASE)):
+    for path, data in tree.texts(paths, skipped, wanted):
         if 0 in data:
             continue
         text = data.decode(errors="replace").removeprefix("\ufeff")

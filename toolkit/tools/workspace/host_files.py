@@ -4,9 +4,12 @@ import contextlib
 import errno
 import os
 import stat
+import subprocess
 from collections.abc import Iterator
 
 from toolkit.tools.workspace.paths import LARGEST_FILE_BYTES, Kind, SymlinkOnPath, os_error
+from toolkit.tools.workspace.prefilter import Prefilter
+from toolkit.tools.workspace.walk import LIST_TRACKED
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
 _FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
@@ -121,9 +124,7 @@ class HostTree:
                 skipped.append(folder)
         return listings
 
-    def texts(
-        self, paths: list[str], skipped: list[str], needles: list[bytes], fold: bool
-    ) -> Iterator[tuple[str, bytes]]:
+    def texts(self, paths: list[str], skipped: list[str], wanted: Prefilter) -> Iterator[tuple[str, bytes]]:
         current, folder = "", open_folder(self._root, "")
         try:
             for path in paths:
@@ -144,8 +145,8 @@ class HostTree:
                 except OSError:
                     skipped.append(path)
                     continue
-                haystack = data.lower() if fold else data
-                for needle in needles:
+                haystack = data.lower() if wanted.fold else data
+                for needle in wanted.needles:
                     if needle in haystack:
                         yield path, data
                         break
@@ -157,6 +158,12 @@ class HostTree:
             return read("/", os.path.realpath(os.path.join(self._root, path))[1:])
         except (OSError, ValueError):
             return b""
+
+    def tracked(self) -> bytes:
+        # Only an absolute PATH entry is sure not to find the project's own files, and GIT_DIR would mislead.
+        env = {"PATH": os.pathsep.join(filter(os.path.isabs, os.get_exec_path())), "HOME": os.path.expanduser("~")}
+        script = ["/bin/sh", "-c", LIST_TRACKED]
+        return subprocess.run(script, cwd=self._root, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE).stdout
 
 
 def _status(folder: int, name: str) -> os.stat_result:
