@@ -91,6 +91,17 @@ async def test_data_that_would_exhaust_the_heap_is_named_and_the_session_lives(s
     assert await notebook.value("huge.length") == 1_500_000
 
 
+async def test_looking_at_a_large_table_or_countless_bindings_does_not_end_the_session(start):
+    notebook = await start()
+    await notebook.value("const few = {100000: 1}, memo = {}; for (let n = 0; n < 3e6; n++) memo[n] = n")
+    few, memo = (await notebook.codemode.bindings(notebook.id)).data
+    assert (few["shape"], memo["shape"][:8]) == ("{100000}", "{about 3")
+    assert (await notebook.codemode.checkpoint(notebook.id)).data["kept"] == ["few"]
+    await notebook.value("for (let n = 0; n < 900; n++) globalThis['v'.repeat(1e4) + n] = n")
+    assert "too many" in (await notebook.codemode.bindings(notebook.id)).error.message
+    assert await notebook.value("memo[5]") == 5
+
+
 async def test_a_checkpoint_of_format_1_still_opens(start):
     notebook = await start()
     stored = Path(__file__).with_name("format-1.checkpoint").read_bytes()

@@ -174,7 +174,10 @@ export function createRuntime(
     /** Answers the host between Cells, as `{answer}` or `{error}`. */
     query(request: string, freeBytes: number): string {
       try {
-        return stringify({ answer: answer(parse(request), freeBytes) ?? null });
+        const text = stringify({ answer: answer(parse(request), freeBytes) ?? null });
+        // The host would end the Session over such a frame.
+        const isTooLong = text.length * 3 > maxBytes && Number(ask("utf8Length", text)) > maxBytes;
+        return isTooLong ? stringify({ error: "there are too many. Put them in one object" }) : text;
       } catch (error) {
         return stringify({ error: inspect(error) });
       }

@@ -97,6 +97,7 @@ export function createSnapshots(bindings: Bindings, survey: Survey) {
         const [object, type] = [objects[next], TYPES[types[next]]];
         const count = survey.itemCount(object, type);
         reserve(count * BYTES_PER_MEMBER * (count > LONG_ARRAY ? 1 : 3));
+        if (type === "object" || type === "bare") reserve(survey.numberedKeys(object) * BYTES_PER_OBJECT);
         contents(object, type).forEach(take);
       }
     }

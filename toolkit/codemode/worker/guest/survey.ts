@@ -25,6 +25,7 @@ export function createSurvey(isProxy: (value: object) => boolean) {
     [Date.prototype, "date"],
   ]);
   const SIZE_STEPS = 200_000;
+  const MANY_KEYS = 100_000;
 
   /** A built-in method's answer, or nothing where the value only pretends to be of its class. */
   function tryBuiltIn(method: () => unknown, value: object): number | undefined {
@@ -70,6 +71,18 @@ export function createSurvey(isProxy: (value: object) => boolean) {
     return type === "array" ? (value as unknown[]).length : 0;
   }
 
+  /**
+   * Roughly how many keys a large table by number has, and 0 for anything else. It is probed, because listing such keys
+   * makes a string of each, which takes many times the table's own memory.
+   */
+  function numberedKeys(value: object): number {
+    const isFilledAt = (at: number) => hasOwn(value, at) || hasOwn(value, at + 1);
+    if (!isFilledAt(MANY_KEYS) || !isFilledAt(MANY_KEYS * 0.75) || !isFilledAt(MANY_KEYS / 2)) return 0;
+    let count = MANY_KEYS;
+    while (isFilledAt(count)) count = Math.ceil(count * 1.1);
+    return count;
+  }
+
   function shapeOf(value: unknown, nested = false): string {
     if (typeof value === "string") return nested ? "string" : `string(${value.length})`;
     if (typeof value === "function") return "function";
@@ -81,6 +94,7 @@ export function createSurvey(isProxy: (value: object) => boolean) {
     }
     if (type === "map" || type === "set") return `${className(value)}(${itemCount(value, type)})`;
     if (type !== "object" && type !== "bare") return className(value);
+    if (numberedKeys(value)) return `{about ${numberedKeys(value)} numbered keys}`;
     const names = keys(value);
     const shown = names.slice(0, 8).map((name) => name.slice(0, 40));
     return `{${shown.join(", ")}${names.length > 8 ? `, … ${names.length - 8} more` : ""}}`;
@@ -102,8 +116,9 @@ export function createSurvey(isProxy: (value: object) => boolean) {
         continue;
       }
       const items = type === "map" || type === "set" ? itemsOf(value, type) : value;
-      const names = Array.isArray(items) ? undefined : keys(items);
-      const count = (names ?? items as unknown[]).length;
+      const numbered = Array.isArray(items) ? 0 : numberedKeys(items);
+      const names = numbered || Array.isArray(items) ? undefined : keys(items);
+      const count = numbered || (names ?? items as unknown[]).length;
       const stride = Math.ceil(count / 500) | 1; // Odd, so that a Map's keys and values both get their turn.
       for (let index = 0; index < count; index += stride) {
         bytes += names ? weight * stride * (names[index].length + 3) : 0;
@@ -118,6 +133,7 @@ export function createSurvey(isProxy: (value: object) => boolean) {
     className,
     itemsOf,
     itemCount,
+    numberedKeys,
     shapeOf,
     sizeOf,
     ownKeys,
