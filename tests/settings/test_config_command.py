@@ -8,6 +8,13 @@ from toolkit.settings import Settings, load_settings
 pytestmark = pytest.mark.usefixtures("project")
 
 
+def test_import_takes_the_servers_filed_under_this_project(toolkit, project, tmp_path):
+    filed = {str(project): {"mcpServers": {"here": {"command": "a"}}}, "/other": {"mcpServers": {"not": {"url": "b"}}}}
+    (tmp_path / "claude.json").write_text(json.dumps({"projects": filed}))
+    toolkit("config", "import", str(tmp_path / "claude.json"))
+    assert list(load_settings(str(project)).servers) == ["here"]
+
+
 def test_every_default_can_be_shown(toolkit):
     assert "max_sessions = 8" in toolkit("config", "show").out
     assert {toolkit("config", "get", key).code for key in Settings.model_fields} == {0}

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import tomlkit
@@ -21,7 +22,7 @@ _UNDERSTOOD_KEYS = {*_KEPT_KEYS, *_URL_KEYS, "type", "transport", "disabled", "e
 _RUNS_TOOLKIT = re.compile(r"(?:^|[\s/])toolkit(?:[@=]\S+)? mcp(?:\s|$)")
 
 
-def read_servers(path: str) -> dict[str, Any]:
+def read_servers(path: str, project: str) -> dict[str, Any]:
     content = read_file(path, _LARGEST)
     if content is None:
         raise SettingsError(f"Cannot read {path}", "there is no such file")
@@ -32,6 +33,9 @@ def read_servers(path: str) -> dict[str, Any]:
             f"Invalid JSON in {path}", str(error), "JSON takes no comments or trailing commas."
         ) from None
     servers = values.get("mcpServers", values.get("servers")) if isinstance(values, dict) else None
+    # By default Claude Code files a server under the project that it was added in.
+    with suppress(LookupError, TypeError):
+        servers = (servers or {}) | values["projects"][project]["mcpServers"]
     if not isinstance(servers, dict):
         raise SettingsError(f"Cannot import {path}", "it has no `mcpServers` object")
     return servers

@@ -128,7 +128,7 @@ def _import(args: argparse.Namespace, project: str) -> None:
     from toolkit.settings.editing import editing
     from toolkit.settings.importing import add_servers, read_servers
 
-    servers, path = read_servers(args.file), _target(args, project)
+    servers, path = read_servers(args.file, project), _target(args, project)
     with editing(path, project) as document:
         outcomes = list(add_servers(document, servers))
     terminal.status("\n".join([*outcomes, f"The servers are in {path}. `toolkit tools` lists their tools."]))
