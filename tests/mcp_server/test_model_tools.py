@@ -30,6 +30,7 @@ async def test_wrong_arguments_are_explained(tmp_path):
         for arguments, expected in cases:
             assert expected in (await call(client, "execute", **arguments))["error"]["message"]
         assert (await client.call_tool("nothing", {})).is_error
+        assert "`allow`" in (await call(client, "execute", script="await tools.bash({})"))["error"]["message"]
         assert await data(client, r'"\ud83d é"') == "\ud83d é"
 
 

@@ -172,6 +172,8 @@ class ProjectTools:
             raise ToolError(str(self._error))
         if name in self._clashes:
             raise ToolError(self._clashes[name])
+        if self._host and name in ("write", "edit", "bash") and name not in self.settings.allow:
+            raise ToolError(f"There is no tool named {name!r}", next_step="The user can add it to the setting `allow`.")
         # `git_hub_x` may belong to `git_hub` or to `git`.
         owners = sorted((each for each in self.servers if name.startswith(f"{each}_")), key=len, reverse=True)
         for server in [self.servers[each] for each in owners]:
