@@ -102,18 +102,20 @@ class Compiler:
 
     async def _ask_spare(self, source: bytes, thorough: bool) -> Any:
         async with self._turn:
-            if self._spare is None or self._spare.ended:
-                self._spare = await self._pool.take()
-            try:
-                async with asyncio.timeout(_COMPILE_SECONDS):
-                    return await self._spare.ask(wire.STRIP, source, thorough)
-            except BaseException as error:
-                self.close()
-                if isinstance(error, TimeoutError | Failure):
-                    raise Failure(
-                        "script", "The Cell is nested too deeply, or is too complex, to compile. Flatten or split it"
-                    ) from None
-                raise
+            # The worker may have died of something else, so only a second death is blamed on the Cell.
+            for _ in range(2):
+                if self._spare is None or self._spare.ended:
+                    self._spare = await self._pool.take()
+                try:
+                    async with asyncio.timeout(_COMPILE_SECONDS):
+                        return await self._spare.ask(wire.STRIP, source, thorough)
+                except BaseException as error:
+                    self.close()
+                    if isinstance(error, TimeoutError):
+                        break
+                    if not isinstance(error, Failure):
+                        raise
+        raise Failure("script", "The Cell is nested too deeply, or is too complex, to compile. Flatten or split it")
 
 
 def _rewritten(javascript: bytes, mappings: str | None, program: Node) -> Compiled:
