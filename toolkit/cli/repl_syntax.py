@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pygments.lexer import inherit
 from pygments.lexers.javascript import TypeScriptLexer
-from pygments.token import Comment, Operator, Punctuation, String
+from pygments.token import Comment, Operator, Punctuation, String, is_token_subtype
 
 from toolkit.errors import ToolkitError
 
@@ -51,14 +51,14 @@ def piped_cells() -> Iterator[str]:
 def _scan(source: str) -> tuple[int, bool]:
     depth, backticks, last = 0, 0, ""
     for start, kind, text in _LEXER.get_tokens_unprocessed(source + "\n"):
-        if kind in Comment or not text.strip():
+        if is_token_subtype(kind, Comment) or not text.strip():
             continue
         # The lexer knows only closed comments, and takes an open one for two operators.
-        if source.startswith("/*", start) and kind not in String.Backtick:
+        if source.startswith("/*", start) and kind is not String.Backtick:
             return depth, True
-        if kind in Punctuation:
+        if kind is Punctuation:
             depth += sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))
-        backticks += kind in String.Backtick and text == "`"
-        depth += (text == "${") - (text == "}") if kind in String.Interpol else 0
-        last = text if kind in Operator or kind in Punctuation else ""
+        backticks += kind is String.Backtick and text == "`"
+        depth += (text == "${") - (text == "}") if kind is String.Interpol else 0
+        last = text if kind in (Operator, Punctuation) else ""
     return depth, backticks % 2 == 1 or last in _NEEDS_MORE
