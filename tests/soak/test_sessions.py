@@ -6,9 +6,16 @@ import os
 import socket
 from pathlib import Path
 
+import docker
+import pytest
+
 from toolkit import CodeMode
+from toolkit.codemode.connection import Worker
+from toolkit.codemode.engine import WORKER
+from toolkit.errors import SandboxError
 from toolkit.locations import project_runtime_dir
 from toolkit.sandbox.engine import connect
+from toolkit.sandbox.isolation import provider_for
 from toolkit.server.beacons import ask_engines
 
 
@@ -54,3 +61,39 @@ async def test_a_flood_of_calls_that_wait_takes_little_of_each_turn_of_the_loop(
             await asyncio.sleep(0)
             most = max(most, started - before)
         assert flood.result().result == "success" and started == 4000 and most <= 100
+
+
+async def test_a_sound_cell_is_not_blamed_for_the_death_of_the_compiler(tmp_path, docker_client):
+    cell = f"/* {'.' * 2000} */ 1 as number"
+    async with CodeMode(isolation="docker", project=tmp_path) as codemode:
+        first = await codemode.execute(cell)
+        # This blocks the loop, so the next Cell is sent before the death is seen.
+        docker_client.api.kill(codemode._services.compiler._spare.sandbox._id)
+        assert (await codemode.execute(cell, session_id=first.session_id)).data == 1
+
+
+@pytest.mark.parametrize("then", ["start", "close"])
+async def test_a_container_whose_engine_went_down_as_it_was_created_is_removed_later(docker_client, monkeypatch, then):
+    provider, create, made = provider_for("docker", WORKER, print), docker.APIClient.create_container, []
+
+    def go_down(*arguments, **options):
+        raise ConnectionResetError
+
+    def create_then_go_down(*arguments, **options):
+        made.append(create(*arguments, **options)["Id"])
+        go_down()
+
+    with monkeypatch.context() as outage:
+        outage.setattr(docker.APIClient, "create_container", create_then_go_down)
+        outage.setattr(docker.APIClient, "remove_container", go_down)
+        with pytest.raises(SandboxError):
+            await Worker.start(provider)
+        await asyncio.gather(*provider._chores)
+    async with contextlib.aclosing(provider):
+        if then == "start":
+            worker = await Worker.start(provider)
+            await asyncio.gather(*provider._chores)
+            left = docker_client.api.containers(all=True, filters={"id": made})
+            worker.sandbox.kill()
+            assert left == []
+    assert made and docker_client.api.containers(all=True, filters={"id": made}) == []

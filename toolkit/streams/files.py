@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -9,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from toolkit.errors import ToolkitError
 
 LARGEST_DOCUMENT = 16 << 20
+_STAGED = re.compile(r"\..+\.codeless-(?P<pid>[0-9]{1,7})-[0-9a-f]{8}\.tmp")
 
 
 def decode(content: bytes, name: object) -> str:
@@ -67,15 +69,26 @@ def create(path: Path, content: str | bytes) -> bool:
 @contextlib.contextmanager
 def _staged(path: Path, content: str | bytes) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    _remove_abandoned(path.parent)
+    staged = path.with_name(f".{path.name}.codeless-{os.getpid()}-{os.urandom(4).hex()}.tmp")
     try:
         with staged.open("xb") as file:
-            file.write(os.fsencode(content))
+            file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
         yield staged
     finally:
         staged.unlink(missing_ok=True)
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """Deletes what writers that were killed had staged there."""
+    for found in filter(None, map(_STAGED.fullmatch, os.listdir(folder))):
+        with contextlib.suppress(OSError):
+            try:
+                os.kill(int(found["pid"]), 0)
+            except ProcessLookupError:
+                (folder / found[0]).unlink()
 
 
 def _read(descriptor: int, path: Path) -> bytes:
