@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 from datetime import date
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.streams.repo import proposal, write
+from tests.support import run
 from toolkit.errors import ToolkitError
 from toolkit.streams.approval import approve
 from toolkit.streams.changes import require_active
@@ -177,3 +179,12 @@ def test_entries_are_found_among_any_notes_however_they_are_saved(tmp_path_facto
 
 def test_a_long_run_of_backticks_is_read_in_linear_time():
     assert parse_proposal(proposal() + "`" * 10**6 + "x`" + "y" * 10**6, "change.md").title == "Add a file"
+
+
+def test_an_approved_change_is_utf8_in_any_locale(repo):
+    worktree, text = repo.worktree(), proposal("Café")
+    write(repo.documents() / "change.md", text)
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = run("codeless", "approve", "a-planner", cwd=worktree, env=os.environ | ascii_only)
+    assert done.returncode == 0, done.stderr
+    assert (repo.documents() / "changes/001.md").read_bytes() == text.encode()

@@ -123,10 +123,11 @@ async def test_grep(tools, root):
         await lines("(")
 
 
-async def test_many_matches_come_whole_or_not_at_all(workspace, root):
-    make(root, {f"{n % 7}/{n}": "needle" if n % 10 == 0 else "hay" for n in range(7000)})
+async def test_many_matches_come_whole_or_not_at_all(workspace, root, container_id):
+    count = 2100 if container_id else 6100  # Enough for a second batch; on the host, for a second process.
+    make(root, {f"{n % 7}/{n}": "needle" if n % 10 == 0 else "" for n in range(count)})
     paths = [each["path"] for each in (await workspace.grep("needle"))["matches"]]
-    assert paths == sorted(f"{n % 7}/{n}" for n in range(0, 7000, 10))
+    assert paths == sorted(f"{n % 7}/{n}" for n in range(0, count, 10))
     make(root, {"large": ("needle" * 100 + "\n") * 15_000})
     with pytest.raises(ToolError, match=r"exceeds 8 MiB\. Narrow"):
         await workspace.grep("needle")

@@ -58,7 +58,7 @@ def install(repository: Git, admin: Path, settings: Mapping[str, str]) -> None:
     """Applies `settings` to the operator's own git commands too, in that one worktree."""
     uninstall(repository, admin)  # To win, it has to come after any setting that was added since.
     repository("config", "--local", f"{_section(admin)}.path", f"worktrees/{admin.name}/{GUARD_FILE}")
-    files.replace(admin / GUARD_FILE, config_text(settings))
+    files.replace(admin / GUARD_FILE, os.fsencode(config_text(settings)))
 
 
 def uninstall(repository: Git, admin: Path) -> None:

@@ -60,7 +60,7 @@ def delete(stream: Stream) -> None:
 
 def restore_pointer(stream: Stream) -> None:
     if not os.path.lexists(stream.worktree / ".git"):
-        files.create(stream.worktree / ".git", f"gitdir: {stream.admin_dir}\n")
+        files.create(stream.worktree / ".git", os.fsencode(f"gitdir: {stream.admin_dir}\n"))
 
 
 def require_supported(stream: Stream, commit: str, contained: bool) -> None:
