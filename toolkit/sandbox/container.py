@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from toolkit.sandbox.attach import AttachedStream
 from toolkit.sandbox.engine import connect, engine_errors, engine_is_remote
 from toolkit.sandbox.fifo import FifoChannel
 from toolkit.sandbox.interface import Channel, OnData, OnExit
+from toolkit.sandbox.own_mounts import path_on_engine
 from toolkit.sandbox.reaper import OWNER_LABEL, Reaper, remove_container
 from toolkit.sandbox.session_image import DENO_IN_IMAGE, WORKER_IN_IMAGE, ensure_image
 
@@ -39,6 +41,7 @@ class ContainerProvider:
         self._clients: list[docker.DockerClient] = []
         self._preparing = asyncio.Lock()
         self._chores: set[asyncio.Task[None]] = set()
+        self._unremoved: set[str] = set()
         self._reaper: Reaper | None = None
         self._image = ""
         self.engine: dict[str, Any] = {}
@@ -57,6 +60,7 @@ class ContainerProvider:
         except BaseException:
             sandbox.kill()
             raise
+        self._retry_removals()
         return sandbox
 
     def try_another_channel(self) -> bool:
@@ -67,6 +71,7 @@ class ContainerProvider:
         return True
 
     async def aclose(self) -> None:
+        self._retry_removals()
         while self._chores:
             await asyncio.wait(self._chores)
         if self._reaper:
@@ -91,6 +96,17 @@ class ContainerProvider:
             if not isinstance(error.__cause__, docker.errors.APIError) or "No such image" in error.why:
                 self._image = ""  # The engine restarted, or lost the image: look at it afresh.
             raise
+
+    async def remove(self, name: str) -> None:
+        """An engine that returns removes only those containers by itself that it had started."""
+        try:
+            await self.ask("Cannot remove a container", lambda api: remove_container(api, name))
+        except SandboxError:
+            self._unremoved.add(name)
+
+    def _retry_removals(self) -> None:
+        while self._unremoved:
+            self.in_background(self.remove(self._unremoved.pop()))
 
     def in_background(self, chore: Any) -> None:
         task = asyncio.create_task(chore)
@@ -144,7 +160,7 @@ class ContainerProvider:
                 pids_limit=_MAX_PIDS,
                 log_config=LogConfig(type="none"),
                 auto_remove=True,
-                mounts=[Mount(_CHANNEL_IN_CONTAINER, fifos.folder, type="bind", read_only=True)] if fifos else [],
+                mounts=[_channel_mount(api, fifos)] if fifos else [],
             ),
         }
 
@@ -160,11 +176,13 @@ class ContainerSandbox:
         self._streams: list[AttachedStream] = []
         self._opening: asyncio.Future[list[Any]] | None = None
         self._id = ""
+        # If the engine stops before it tells us the id, the container can still be found by this.
+        self._name = f"toolkit-session-{secrets.token_hex(8)}"
         self._killed = False
 
     async def open(self, settings: Callable[[docker.APIClient], dict[str, Any]], on_data: OnData) -> None:
         def create_and_start(api: docker.APIClient) -> list[Any]:
-            self._id = api.create_container(**settings(api))["Id"]
+            self._id = api.create_container(name=self._name, **settings(api))["Id"]
             # Attach first, or the worker's first words could be lost.
             sockets = [api.attach_socket(self._id, params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})]
             api.start(self._id)
@@ -238,13 +256,14 @@ class ContainerSandbox:
         self._on_exit(cause)
 
     async def _remove(self) -> None:
-        # If the engine is down, its own auto-removal finishes the job when it returns.
         with contextlib.suppress(SandboxError):
             for socket in await self._opening if self._opening else ():
                 AttachedStream(socket, _ignore, _ignore, lambda: None).close()
-        with contextlib.suppress(SandboxError):
-            if self._id:
-                await self._provider.ask("Cannot remove a container", lambda api: remove_container(api, self._id))
+        await self._provider.remove(self._name)
+
+
+def _channel_mount(api: docker.APIClient, fifos: FifoChannel) -> Mount:
+    return Mount(_CHANNEL_IN_CONTAINER, path_on_engine(api, fifos.folder), type="bind", read_only=True)
 
 
 def _ignore(data: bytes) -> None:

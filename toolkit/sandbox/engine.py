@@ -1,6 +1,7 @@
 """Finds the user's Docker engine, connects to it, and turns its failures into our errors."""
 
 import contextlib
+import importlib.util
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,6 +42,9 @@ def connect(*, remember: bool = True) -> "docker.DockerClient":
     import docker  # It takes 0.3 s, which only those who reach an engine should pay.
 
     address = engine_address()
+    if address.startswith("ssh://") and not importlib.util.find_spec("paramiko"):
+        next_step = "Install it beside the toolkit, as with `pipx inject toolkit paramiko`."
+        raise SandboxError(f"Cannot reach the Docker engine at {address}", "ssh needs the paramiko package", next_step)
     with engine_errors("Cannot reach the Docker engine"):
         client = docker.DockerClient(address, tls=_tls(address) or False, timeout=_REQUEST_TIMEOUT_SECONDS)
     if address.startswith("unix://"):
@@ -62,7 +66,7 @@ def engine_errors(what: str) -> Iterator[None]:
         raise SandboxError(what, f"the engine said: {error.explanation or error}", "Run `toolkit doctor`.") from error
     except (docker.errors.DockerException, urllib3.exceptions.HTTPError, OSError) as error:
         next_step = "Start Docker, or check DOCKER_HOST and your access to it."
-        if engine_is_remote():
+        if engine_address().startswith("tcp://"):
             next_step = "Check that it runs, and DOCKER_TLS_VERIFY and DOCKER_CERT_PATH or your Docker context."
         raise SandboxError(what, f"{engine_address()} failed ({_root_cause(error)})", next_step) from error
 

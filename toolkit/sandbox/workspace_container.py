@@ -21,6 +21,7 @@ from toolkit.sandbox.workspace_image import Build, ensure_image
 
 PROJECT_LABEL = "toolkit.stream-project"
 STREAM_LABEL = "toolkit.stream"
+STARTER_LABEL = "toolkit.stream-starter"
 _SPEC_LABEL = "toolkit.stream-spec"
 _ENV_LABEL = "toolkit.stream-env"
 _IDLE = ["sh", "-c", "while :; do sleep 86400; done"]
@@ -72,6 +73,7 @@ class WorkspaceContainer:
         with engine_errors(f"Cannot start the container {self.name}"):
             labels = {
                 **self._labels,
+                STARTER_LABEL: os.environ.get("TOOLKIT_STARTED_BY", ""),  # The service removes what it started.
                 _SPEC_LABEL: _digest(spec.identity),
                 _ENV_LABEL: _digest(sorted(spec.env.items())),
             }
