@@ -29,7 +29,7 @@ _BY_MESSAGE = {
 _NEW_SESSION = "This Cell started a new Session. To use an earlier Cell's variables, continue that Cell's Session"
 
 
-def advice_for(message: str, tools: Collection[str], *, is_first_cell: bool) -> str:
+def advice_for(message: str, tools: Collection[str] = (), *, is_first_cell: bool = False) -> str:
     """A sentence to follow the message, with its leading full stop, or nothing."""
     message = message.removeprefix("Unhandled rejection: ")[:300]
     if missing := re.match(r"ReferenceError: ([\w$]+) is not defined", message):
