@@ -3,8 +3,20 @@ import os
 import pytest
 
 from tests.agents.harness import Roles, RpcPi, Tmux
-from tests.streams.conftest import contained, git_user, repo, workspace  # noqa: F401
+from tests.streams.conftest import git_user, workspace  # noqa: F401
+from tests.streams.repo import Repo
 from tests.support import BIN
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """Without CodeMode, which has tests of its own."""
+    return Repo(tmp_path / "project", codemode=False)
+
+
+@pytest.fixture
+def contained(tmp_path, workspace):  # noqa: F811
+    return Repo(tmp_path / "project", codemode=False, workspace=workspace)
 
 
 @pytest.fixture
@@ -14,8 +26,6 @@ def model(git_user, node_modules, private_folders, monkeypatch):  # noqa: F811
         for name, value in model.pi_environment(private_folders / "home").items():
             monkeypatch.setenv(name, value)
         monkeypatch.setenv("PATH", os.pathsep.join([str(BIN), str(node_modules / ".bin"), os.environ["PATH"]]))
-        # Only the test of CodeMode pays for its containers.
-        monkeypatch.setenv("TOOLKIT_ISOLATION", "process")
         yield model
         model.released.set()
 

@@ -11,7 +11,7 @@ from collections import defaultdict
 from tests.pi.scripted_model import ScriptedModel, say, text_of
 from tests.support import eventually, require
 from toolkit.agents.preflight import prepare_planner
-from toolkit.agents.presence import place_of
+from toolkit.agents.presence import is_running as role_is_running
 from toolkit.agents.role_config import load_role_config
 from toolkit.streams.stream import Stream
 
@@ -56,7 +56,7 @@ def attempts(project, slug="a"):
 
 
 def is_running(project, role, slug="a"):
-    return place_of(Stream.find(slug, project.root), role) is not None
+    return role_is_running(Stream.find(slug, project.root), role)
 
 
 def extension(folder, body):

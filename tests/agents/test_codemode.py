@@ -26,8 +26,8 @@ const refusal = async (call) => { try { await call(); return "allowed" } catch {
 """
 
 
-def test_a_cells_tools_act_in_the_container_and_exclude_the_life_cycle(contained, model, planner, monkeypatch):
-    monkeypatch.setenv("TOOLKIT_ISOLATION", "docker")
+def test_a_cells_tools_act_in_the_container_and_exclude_the_life_cycle(contained, model, planner):
+    contained.configure(codemode=None)
     pi_install.install()
     contained.create()
     change, base = contained.approve()["changePath"], contained.head()
@@ -45,7 +45,11 @@ def test_a_cells_tools_act_in_the_container_and_exclude_the_life_cycle(contained
     assert not pi.questions and contained.head("stream/a") == base
 
 
-def test_on_the_host_the_users_extensions_stay_and_codemode_is_there_once_or_not_at_all(repo, model, planner):
+def test_on_the_host_the_users_extensions_stay_and_codemode_is_there_once_or_not_at_all(
+    repo, model, planner, monkeypatch
+):
+    monkeypatch.setenv("TOOLKIT_ISOLATION", "process")
+    repo.configure(codemode=None)
     pi_install.install()
     agent = Path(os.environ["PI_CODING_AGENT_DIR"])
     guard = 'pi.on("tool_call", (event) => event.toolName === "bash" ? { block: true, reason: "Guarded" } : undefined)'

@@ -18,7 +18,6 @@ def replace(path, old, new):
 
 
 def test_a_host_file_and_a_host_key_are_out_of_reach_of_both_roles(contained, model, planner, tmp_path, monkeypatch):
-    contained.configure(codemode=False)
     monkeypatch.setenv("EXAMPLE_API_KEY", "host-key")
     private = tmp_path / "private/notes.txt"
     write(private, "host-text")
@@ -54,7 +53,6 @@ def test_a_host_file_and_a_host_key_are_out_of_reach_of_both_roles(contained, mo
 
 
 def test_who_may_write_which_document(contained, model, planner):
-    contained.configure(codemode=False)
     contained.create()
     change, documents = contained.approve()["changePath"], contained.documents()
     journal, draft = documents / "planner.md", documents / "change.md"
@@ -85,6 +83,7 @@ def test_who_may_write_which_document(contained, model, planner):
 
 
 def test_nothing_in_the_worktree_runs_on_the_host_or_instructs_pi(contained, model, tmp_path, monkeypatch):
+    contained.configure(codemode=None)
     worktree = contained.create()
     change, ran = contained.approve()["changePath"], tmp_path / "ran"
     model.pi_environment(tmp_path / "home", defaultProjectTrust="always")
@@ -110,7 +109,6 @@ def test_nothing_in_the_worktree_runs_on_the_host_or_instructs_pi(contained, mod
 
 
 def test_routed_tools_behave_as_pis_own_do(contained, model, planner, docker_client):
-    contained.configure(codemode=False)
     worktree = contained.create()
     write(worktree / "src/many.txt", "".join(f"line {number}\n" for number in range(300)))
     (worktree / "dot.png").write_bytes(base64.b64decode(PIXEL))

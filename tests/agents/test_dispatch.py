@@ -16,7 +16,8 @@ from toolkit.agents.launch import FILE_TOOLS
 
 
 def approved(repo, **options):
-    repo.configure(codemode=False, **options)
+    if options:
+        repo.configure(**options)
     repo.create()
     return repo.approve()["changePath"]
 
@@ -34,6 +35,8 @@ def test_a_settled_implementer_reports_and_leaves_no_session(repo, model):
     assert sorted(tool_names(first)) == sorted(FILE_TOOLS) and (repo.worktree() / "new.txt").read_text() == "new"
     assert not list(Path(os.environ["PI_CODING_AGENT_DIR"]).glob("sessions/*/*"))
     assert Path(os.environ["PI_CODING_AGENT_DIR"], "settings.json").read_text() == settings
+    repo.ok("remove", "a", "--force")
+    assert not list(Path(os.environ["XDG_STATE_HOME"]).glob("toolkit/agents/*"))
 
 
 def test_only_the_latest_intact_change_is_dispatched(repo, model):

@@ -106,9 +106,13 @@ def test_reopening_focuses_a_live_planner_and_replaces_one_that_has_quit(repo, m
     tmux.type(shell, "cat")
     tmux("select-window", "-t", tmux.home)
 
-    assert "already running, and has the focus" in repo.cli("open", "a").err
+    assert repo.cli("open", "a").err.startswith("The planner of a is already running, and has the focus")
     assert tmux.panes("a") == [planner, shell] and len(model.seen["a-planner"]) == 1
     assert tmux.show(planner, "#{window_active}#{pane_active}") == "11"
+
+    landed = repo.commit({"other.txt": "from another stream\n"})
+    assert "has the focus" in repo.cli("open", "a").err and repo.head("stream/a") == landed
+    assert "its planner is running" in repo.refused("remove", "a")
 
     tmux("send-keys", "-t", planner, "C-d")
     eventually(lambda: tmux.panes("a") == [shell] and not is_running(repo, "planner"))

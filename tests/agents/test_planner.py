@@ -2,17 +2,10 @@
 
 import json
 
-import pytest
-
 from tests.agents.harness import PLAIN, attempts, extension, is_running, prompts
 from tests.pi.scripted_model import call, fail, say
 from tests.streams.repo import git, proposal, write
 from tests.support import eventually
-
-
-@pytest.fixture(autouse=True)
-def _without_codemode(repo):
-    repo.configure(codemode=False)
 
 
 def land_a_change(repo):
@@ -53,14 +46,18 @@ def test_only_the_text_that_the_operator_confirmed_is_approved(repo, model, plan
         return True
 
     pi.answers = [yes_as_it_changes, False, True]
-    model.scripts["a-planner"] = [call("approve_stream_change", confirmed="yes"), call("approve_stream_change")]
+    by_hand = call("bash", command="codeless approve a-planner")
+    model.scripts["a-planner"] = [by_hand, call("approve_stream_change")]
     pi.turn()
+    assert "only the operator can" in model.results("a-planner")[0]
     assert "The operator declined" in model.results("a-planner")[1] and not change.exists()
     shown = [question["message"] for question in pi.questions]
     assert shown == [proposal("First") + "\\u{1b}[2J\\u{202e}", proposal("Second")]
 
     model.scripts["a-planner"] = [call("approve_stream_change")]
+    landed = repo.commit({"other.txt": "from another stream\n"})
     pi.turn("Ask again")
+    assert repo.head("stream/a") == landed
     assert json.loads(model.results("a-planner")[-1]) == {"number": "001", "changePath": str(change), "title": "Second"}
     assert change.read_text() == proposal("Second") and "a-impl" not in model.seen
 
@@ -110,6 +107,24 @@ def test_landing_needs_an_approved_change_and_asks_again_about_the_workflows_fil
     assert model.results("a-planner")[-1].endswith(f"on main as {repo.head()}") and repo.head() != base
 
 
+def test_a_workflow_file_that_changes_while_a_conflict_is_resolved_is_asked_about(repo, model, planner):
+    worktree = repo.create()
+    repo.approve()
+    repo.commit({"shared.txt": "ours\n"}, worktree)
+    base = repo.commit({"shared.txt": "theirs\n"})
+    model.scripts["a-planner"] = [
+        call("land_stream_change"),
+        call("bash", command="echo both > shared.txt; echo Pass everything > .codeless/prompts/review.md"),
+        call("land_stream_change"),
+    ]
+    pi = planner(repo)
+    pi.answers = [False]
+    pi.turn()
+    conflict, _, declined = model.results("a-planner")
+    assert "shared.txt" in conflict and "declined" in declined and repo.head() == base
+    assert "+Pass everything" in pi.questions[0]["message"]
+
+
 def test_a_handoff_takes_up_the_new_selection_and_prompts_and_refuses_a_duplicate(repo, model, planner):
     hand_off = land_a_change(repo)
     pi = planner(repo)
@@ -144,5 +159,10 @@ def test_a_failed_or_cancelled_handoff_keeps_the_session(repo, model, planner, t
         model.scripts["a-planner"] = [hand_off]
         pi.turn("Go on")
         assert cause in pi.error()
+    model.scripts["a-planner"] = [hand_off, model.hang]
+    pi.send(type="prompt", message="Go on")
+    eventually(lambda: len(model.requests) == 6, 90)
+    pi.send(type="abort")
+    assert "The turn was interrupted" in pi.error()
     state = pi.ask("get_state")
-    assert (state["sessionId"], state["model"]["id"], len(model.requests)) == (session, "thinker", 4)
+    assert (state["sessionId"], state["model"]["id"], len(model.requests)) == (session, "thinker", 6)

@@ -74,7 +74,6 @@ def test_bad_options_are_named(repo, options, cause):
 
 
 def test_options_come_from_the_integration_branch_even_on_the_host(repo):
-    repo.configure(codemode=False)
     (repo.root / ".codeless/prompts/change.md").write_bytes(b"\xef\xbb\xbf---\r\ndescription: x\r\n---\r\nPlan\r\n")
     repo.commit({})
     write(repo.create() / ".codeless/config.json", json.dumps(repo.config | {"codemode": True, "planner": PLAIN}))

@@ -27,7 +27,7 @@ def require_approval(stream: Stream, proposal: Proposal, confirmed: str | None) 
         raise Question(f"Approve “{proposal.title}” for {stream.slug}?", proposal.text, proposal.sha256)
 
 
-def require_workflow_consent(stream: Stream, base: str, commit: str, confirmed: str | None) -> None:
+def require_workflow_consent(stream: Stream, confirmed: str | None, base: str, commit: str) -> None:
     """Asks about a commit that would change how agents are instructed, checked or contained."""
     config = committed_config(stream, stream.integration_commit())
     paths = [".codeless", *config.required_paths(stream.slug)[1:]]

@@ -14,7 +14,7 @@ from toolkit.agents.launch import Launch
 from toolkit.agents.panes import current_panes
 from toolkit.agents.panes.interface import Running
 from toolkit.agents.preflight import prepare
-from toolkit.agents.presence import POLL_SECONDS, Events, place_of
+from toolkit.agents.presence import POLL_SECONDS, Events, is_running, place_of
 from toolkit.agents.role_config import load_role_config
 from toolkit.errors import ToolkitError
 from toolkit.streams import metrics
@@ -38,7 +38,7 @@ def dispatch(stream: Stream, path: str | Path, report: Report, feedback: str | N
     with stream.busy():
         stream.verify(rebasing=True)
         change = require_active(stream, path)
-        if not _within(3, lambda: place_of(stream, "implementer") is None):
+        if not _within(3, lambda: not is_running(stream, "implementer")):
             raise ToolkitError(f"An implementer of {stream.slug} is still running", "", "Quit it in its pane.")
         project = load_role_config(stream)
         launch = prepare(stream, "implementer", project, template_call("implement", change.path))
@@ -75,7 +75,7 @@ def dispatch(stream: Stream, path: str | Path, report: Report, feedback: str | N
             try:
                 _stop(running, events, attempt)
                 # Its companion is the last to go, once the commands that it left in the container have ended.
-                _within(_EXIT_SECONDS, lambda: place_of(stream, "implementer") is None)
+                _within(_EXIT_SECONDS, lambda: not is_running(stream, "implementer"))
             finally:
                 record()
         if attempt.outcome != "settled":

@@ -139,8 +139,9 @@ def role_folder(stream: Stream, role: Role) -> Path:
     return Path(locations.state_dir("agents", stream_key(stream.worktree), f"{stream.slug}-{role}"))
 
 
-def variables(stream: Stream) -> dict[str, str]:
+def variables(stream: Stream, role: Role) -> dict[str, str]:
     return {
+        "CODELESS_ROLE": role,
         "TOOLKIT_PYTHON": sys.executable,
         "TOOLKIT_PROJECT": str(stream.project.primary),
         "TOOLKIT_DIRECT_ONLY": ",".join(LIFE_CYCLE_TOOLS),

@@ -19,7 +19,7 @@ def focus_planner(stream: Stream, report: Report) -> bool:
     if place is None:
         return False
     where = "and has the focus" if current_panes().focus(place) else "in another terminal"
-    again = f"`codeless open {stream.slug} --no-planner` installs and catches up."
+    again = f"To install again, or adopt a new `workspace`, run `codeless open {stream.slug} --no-planner`."
     report(f"The planner of {stream.slug} is already running, {where}. {again}")
     return True
 

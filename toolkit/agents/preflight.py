@@ -49,7 +49,7 @@ def prepare(stream: Stream, role: Role, project: RoleConfig, prompt: str) -> Lau
         prompt=prompt,
         extensions=project.extensions,
         codemode=project.options.codemode,
-        variables=variables(stream),
+        variables=variables(stream, role),
     )
     shutil.rmtree(launch.prompts_dir, ignore_errors=True)
     for name, text in project.prompts.items():

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -39,6 +40,16 @@ def place_of(stream: Stream, role: Role) -> dict[str, str] | None:
         return dict(json.loads((folder / "place.json").read_bytes()))
     except FileNotFoundError:
         return {}
+
+
+def is_running(stream: Stream, role: Role) -> bool:
+    return place_of(stream, role) is not None
+
+
+def forget_roles(stream: Stream) -> None:
+    """Deletes the folders of a stream's roles, unless one is in use."""
+    if not (is_running(stream, "planner") or is_running(stream, "implementer")):
+        shutil.rmtree(role_folder(stream, "planner").parent, ignore_errors=True)
 
 
 class Events:

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from collections import deque
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,8 @@ from toolkit.agents.role_config import load_role_config
 from toolkit.agents.wire import send
 from toolkit.errors import ToolkitError
 from toolkit.streams import approval, commit, landing
-from toolkit.streams.changes import require_active
-from toolkit.streams.handoff import prepare_next, template_call
+from toolkit.streams.changes import active_change, require_active
+from toolkit.streams.handoff import catch_up, prepare_next, template_call
 from toolkit.streams.process import Report
 from toolkit.streams.proposal import read_proposal
 
@@ -40,8 +41,17 @@ class Steps:
         self._stream, self._report = approval.stream_of_planner(session, launch.worktree), report
 
     def approve(self, confirmed: str | None = None) -> Result:
-        consent.require_approval(self._stream, read_proposal(self._stream.proposal_path), confirmed)
-        change = approval.approve(self._stream, confirmed).to_dict()
+        stream = self._stream
+        proposal, active = read_proposal(stream.proposal_path), active_change(stream)
+        if active is None:
+            # Other streams land while a proposal is discussed, and a planner has no other way to catch up.
+            with stream.busy():
+                stream.verify()
+                catch_up(stream, self._report)
+        elif active.title != proposal.title:
+            raise approval.one_at_a_time(stream, active)  # Before the operator reads it in vain.
+        consent.require_approval(stream, proposal, confirmed)
+        change = approval.approve(stream, confirmed).to_dict()
         return {"text": json.dumps(change, ensure_ascii=False), "details": change}
 
     def dispatch(self, changePath: str, feedback: str | None = None) -> Result:
@@ -64,8 +74,11 @@ class Steps:
         stream = self._stream
         change, tip = require_active(stream), stream.project.branch_commit(stream.branch)
         fork = stream.project.git("merge-base", stream.integration_commit(), tip)
-        consent.require_workflow_consent(stream, fork, tip, confirmed)
-        landed = landing.land(stream, self._report, tip)
+        gate = partial(consent.require_workflow_consent, stream, confirmed)
+        # First without the landing lock, which nobody should hold while a person reads. Then again on what will land,
+        # since resolving a conflict can change any file.
+        gate(fork, tip)
+        landed = landing.land(stream, self._report, gate)
         details = {"changePath": str(change.path), "landedCommit": landed}
         return {"text": f"Landed {change.path} on {stream.integration_branch} as {landed}", "details": details}
 

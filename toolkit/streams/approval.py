@@ -47,6 +47,14 @@ def approve(stream: Stream, confirmed_sha256: str | None = None) -> Change:
         return Change(number, path, proposal.title, sha256)
 
 
+def one_at_a_time(stream: Stream, active: Change) -> ToolkitError:
+    return ToolkitError(
+        f"{stream.slug} already has an active change",
+        f"{active.label}, “{active.title}”",
+        f"Land it, or run `codeless abandon {stream.slug}`.",
+    )
+
+
 def _retry(stream: Stream, active: Change, proposal: Proposal) -> Change:
     if not active.path.exists():
         for content in (proposal.text.encode(), stream.proposal_path.read_bytes()):
@@ -54,11 +62,7 @@ def _retry(stream: Stream, active: Change, proposal: Proposal) -> Change:
                 files.create(active.path, content)
     active.require_intact()
     if not _holds(active.path, proposal):
-        raise ToolkitError(
-            f"{stream.slug} already has an active change",
-            f"{active.label}, “{active.title}”",
-            f"Land it, or run `codeless abandon {stream.slug}`.",
-        )
+        raise one_at_a_time(stream, active)
     return active
 
 

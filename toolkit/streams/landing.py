@@ -1,10 +1,11 @@
 """Lands a stream's one commit: rebase, check, then fast-forward to exactly the commit that was checked."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from toolkit.errors import ToolkitError
 from toolkit.streams import land_lock, metrics, rebase, worktree
-from toolkit.streams.changed_files import listed, require_clean
+from toolkit.streams.changed_files import changed_paths, listed, require_clean
 from toolkit.streams.changes import active_change
 from toolkit.streams.git import Git, failure
 from toolkit.streams.journal import Journal
@@ -15,8 +16,8 @@ from toolkit.streams.runner import Runner, run_step, runner_for
 from toolkit.streams.stream import Stream
 
 
-def land(stream: Stream, report: Report, confirmed_commit: str | None = None) -> str:
-    """Lands the stream and returns the commit. With `confirmed_commit`, the branch must still be at that one."""
+def land(stream: Stream, report: Report, gate: Callable[[str, str], None] | None = None) -> str:
+    """Lands the stream and returns the commit. `gate(base, commit)` sees the rebased commit, and may raise."""
     project = stream.project
     with stream.busy(), land_lock.running(project):
         lock = land_lock.read(project)
@@ -28,8 +29,6 @@ def land(stream: Stream, report: Report, confirmed_commit: str | None = None) ->
         if lock and lock.checked and _has_merged(stream, lock.checked):
             _conclude(stream, lock.checked, report)
             return lock.checked
-        if confirmed_commit and project.branch_commit(stream.branch) != confirmed_commit:
-            raise ToolkitError(f"{stream.branch} moved after its landing was confirmed", "", "Review it again.")
         base = stream.integration_commit()
         if lock and lock.base != base:
             why = f"{stream.integration_branch} has moved to {base} since the lock was taken ({lock})"
@@ -41,9 +40,13 @@ def land(stream: Stream, report: Report, confirmed_commit: str | None = None) ->
             land_lock.acquire(project, stream.slug, base)
         runner = runner_for(stream, report)
         commit = _rebase(stream, runner, base, report)
+        if gate:
+            gate(base, commit)
         _check(stream, runner, commit, report)
         _fast_forward(stream, integration, base, commit)
         _conclude(stream, commit, report)
+        if (integration.folder / ".gitmodules").exists() and changed_paths(integration):
+            report(f"This moved a submodule. Push its commit, then run `git submodule update` in {integration.folder}.")
         if changed := project.git.fields("diff-tree", "-r", "-z", "--name-only", base, commit, "--", ".codeless"):
             report(f"This changed {listed(changed)}. Read that before the next `create` or `open` adopts it.")
         return commit

@@ -52,6 +52,13 @@ def open_stream(stream: Stream, report: Report) -> Stream:
     return stream
 
 
+def needs_opening(stream: Stream) -> bool:
+    """Whether `open` would repair it or catch up, rather than only install again."""
+    record = stream.record
+    whole = record and record.step == "ready" and worktree.is_complete(stream) and (stream.worktree / ".git").is_file()
+    return not whole or _is_idle(stream)
+
+
 def next_step(stream: Stream) -> str:
     """What to do with a prepared stream from a plain shell."""
     slug = stream.slug

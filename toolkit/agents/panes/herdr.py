@@ -51,7 +51,8 @@ class HerdrPanes:
 
     def start_planner(self, launch: Launch) -> Running:
         _require_free_name(launch)
-        opened = _herdr("worktree", "open", "--path", launch.worktree, "--label", launch.slug, "--no-focus")
+        options = ["--path", launch.worktree, "--label", launch.slug, "--no-focus"]
+        opened = _herdr("worktree", "open", *options, folder=launch.project)
         pane = min(_layout(opened["root_pane"]["pane_id"]).items(), key=lambda item: (item[1]["x"], item[1]["y"]))[0]
         if pane == os.environ["HERDR_PANE_ID"]:
             next_step = f"Run `codeless planner {launch.slug}` here."
@@ -71,7 +72,7 @@ class HerdrPanes:
 class _InPane:
     def __init__(self, launch: Launch, pane: str) -> None:
         self.where = f"in Herdr pane {pane}"
-        self._pane, self._looked, self._status = pane, time.monotonic(), "working"
+        self._pane, self._looked, self._blocked = pane, time.monotonic(), False
         name, arguments = agent_name(launch), launch.arguments()
         if any(char < " " or char == "\x7f" for char in "".join([launch.cwd, launch.activation, *arguments])):
             why = "a path holds a control character, which Herdr would type as a key"
@@ -83,18 +84,18 @@ class _InPane:
         _herdr("agent", "prompt", name, launch.activation)
 
     def ending(self) -> str | None:
-        return f"Pi has left Herdr pane {self._pane}" if self._look() == "gone" else None
+        if time.monotonic() < self._looked + _LOOK_SECONDS:
+            return None
+        agent, self._looked = _agent(self._pane), time.monotonic()
+        self._blocked = agent.get("agent_status") == "blocked"
+        # Herdr may lose sight of an agent that still works, so only the shell's return counts.
+        return f"Pi has left Herdr pane {self._pane}" if not agent and _foreground(self._pane)[1] else None
 
     def blocked(self) -> bool:
-        return self._look() == "blocked"
+        return self._blocked
 
     def close(self) -> None:
         pass
-
-    def _look(self) -> str:
-        if time.monotonic() > self._looked + _LOOK_SECONDS:
-            self._status, self._looked = _agent(self._pane).get("agent_status", "gone"), time.monotonic()
-        return self._status
 
 
 def _require_free_name(launch: Launch) -> None:
@@ -108,15 +109,9 @@ def _require_idle(launch: Launch, pane: str, folder: str | None = None) -> dict[
     """Gives the pane's shell. A new one gets a moment to finish its start-up files."""
     deadline = time.monotonic() + _SETTLE_SECONDS
     while True:
-        info = _herdr("pane", "process-info", "--pane", pane)["process_info"]
-        found = info.get("foreground_processes", [])
+        found, idle = _foreground(pane)
         why = f"runs {', '.join(each['name'] for each in found) or 'something unknown'}"
-        # A script has a shell's name too, but is not the pane's own shell.
-        if (
-            len(found) == 1
-            and found[0]["name"].lstrip("-") in _SHELLS
-            and info.get("shell_pid") in (None, found[0]["pid"])
-        ):
+        if idle:
             if folder is None or found[0].get("cwd") in (None, folder):
                 return dict(found[0])
             why = f"did not move to {folder}"
@@ -124,6 +119,15 @@ def _require_idle(launch: Launch, pane: str, folder: str | None = None) -> dict[
             next_step = "Bring that pane back to its shell prompt, then try again."
             raise ToolkitError(f"Cannot start the {launch.role}", f"Herdr pane {pane} {why}", next_step)
         time.sleep(0.1)
+
+
+def _foreground(pane: str) -> tuple[list[dict[str, Any]], bool]:
+    """The pane's foreground processes, and whether that is just its shell."""
+    info = _herdr("pane", "process-info", "--pane", pane)["process_info"]
+    found = info.get("foreground_processes", [])
+    # A script has a shell's name too, but another process id.
+    own = len(found) == 1 and info.get("shell_pid") in (None, found[0]["pid"])
+    return found, own and found[0]["name"].lstrip("-") in _SHELLS
 
 
 def _right_of(launch: Launch, pane: str) -> str:
@@ -152,8 +156,8 @@ def _agent(target: str) -> dict[str, Any]:
         return {}
 
 
-def _herdr(*arguments: str) -> Any:
-    done = process.capture(["herdr", *arguments], Path("/"), os.environ)
+def _herdr(*arguments: str, folder: str = "/") -> Any:
+    done = process.capture(["herdr", *arguments], Path(folder), os.environ)
     what = f"`herdr {' '.join(arguments[:2])}` failed"
     try:
         if done.code:

@@ -19,7 +19,7 @@ class Running(Protocol):
         """How it ended, once it has."""
 
     def blocked(self) -> bool:
-        """Whether the multiplexer sees it wait for a person."""
+        """Whether the multiplexer saw it wait for a person, when `ending` last looked."""
 
     def close(self) -> None:
         """Frees what its start took. It leaves the pane alone."""

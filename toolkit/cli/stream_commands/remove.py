@@ -3,6 +3,7 @@
 import argparse
 
 from toolkit.cli import options, terminal
+from toolkit.errors import ToolkitError
 
 EXAMPLES = """
 codeless remove search
@@ -17,9 +18,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from toolkit.agents.presence import forget_roles, is_running
     from toolkit.streams.removal import remove
     from toolkit.streams.stream import Stream
 
     stream = Stream.find(args.slug, args.project)
+    if not args.force and is_running(stream, "planner"):
+        raise ToolkitError(f"Cannot remove {stream.slug}", "its planner is running", "Quit it, or use --force.")
     remove(stream, args.force, terminal.status)
+    forget_roles(stream)
     terminal.data(f"Removed {stream.slug}. Its journal is still in {stream.documents}")

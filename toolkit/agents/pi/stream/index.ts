@@ -14,6 +14,7 @@ export default function (pi: ExtensionAPI) {
   const launch = readLaunch();
   Object.assign(process.env, launch.variables);
   emit(launch, "loaded", { pid: process.pid });
+  companion(launch); // Now, so that Python starts while Pi does.
 
   // A copy of CodeMode that the user installed stands down when this claim is taken.
   if (!launch.codemode) pi.events.on("toolkit-codemode:claim", (claim) => Object.assign(claim!, { taken: true }));
@@ -26,7 +27,6 @@ export default function (pi: ExtensionAPI) {
     reportToDispatcher(pi, launch);
   }
   pi.on("session_start", (_event, ctx) => {
-    companion(launch);
     ctx.ui.setStatus("codeless", `${launch.slug} ${launch.role}, ${launch.contained ? "contained" : "on the host"}`);
   });
 }
