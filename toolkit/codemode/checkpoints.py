@@ -4,13 +4,13 @@ import contextlib
 import hashlib
 import json
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from toolkit.errors import ToolkitError, UsageError
 from toolkit.locations import state_dir
+from toolkit.staging import staged
 
 FORMAT_VERSION = 1
 _SUFFIX = ".checkpoint"
@@ -51,15 +51,8 @@ class Checkpoints:
         digest = hashlib.sha256(description + bindings).hexdigest()
         header = json.dumps({"format": FORMAT_VERSION, "sha256": digest}).encode() + b"\n"
         try:
-            with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".partial", delete=False) as file:
-                try:
-                    file.writelines([header, description, bindings])
-                    file.flush()
-                    os.fsync(file.fileno())
-                    os.replace(file.name, path)
-                finally:
-                    with contextlib.suppress(FileNotFoundError):
-                        os.unlink(file.name)
+            with staged(path, header, description, bindings, private=True) as temporary:
+                os.replace(temporary, path)
         except OSError as error:
             why = error.strerror or str(error)
             raise ToolkitError(f"Cannot write the checkpoint {path}", why, "Any earlier one is unchanged.") from None

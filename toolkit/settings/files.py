@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-import tempfile
+from pathlib import Path
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
@@ -11,6 +11,7 @@ from tomlkit.exceptions import TOMLKitError
 from toolkit.errors import SettingsError
 from toolkit.locations import config_dir
 from toolkit.settings.model import Settings, validate
+from toolkit.staging import staged
 
 _LARGEST = 1024 * 1024
 
@@ -64,16 +65,7 @@ def parse_settings(content: bytes, path: str) -> Settings:
 def write_file(path: str, content: bytes) -> None:
     """Replaces the file in one step, through a symlink, keeping its mode. A new file is private."""
     path = os.path.realpath(path)
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    descriptor, temporary = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".toolkit-")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-            if os.path.exists(path):
-                os.fchmod(descriptor, stat.S_IMODE(os.stat(path).st_mode))
+    with staged(Path(path), content, private=True) as temporary:
+        if os.path.exists(path):
+            os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
         os.replace(temporary, path)
-    except BaseException:
-        os.unlink(temporary)
-        raise

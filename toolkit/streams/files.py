@@ -2,15 +2,15 @@
 
 import contextlib
 import os
-import re
 import stat
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 
+from toolkit import staging
 from toolkit.errors import ToolkitError
 
 LARGEST_DOCUMENT = 16 << 20
-_STAGED = re.compile(r"\..+\.codeless-(?P<pid>[0-9]{1,7})-[0-9a-f]{8}\.tmp")
 
 
 def decode(content: bytes, name: object) -> str:
@@ -66,29 +66,8 @@ def create(path: Path, content: str | bytes) -> bool:
     return True
 
 
-@contextlib.contextmanager
-def _staged(path: Path, content: str | bytes) -> Iterator[Path]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _remove_abandoned(path.parent)
-    staged = path.with_name(f".{path.name}.codeless-{os.getpid()}-{os.urandom(4).hex()}.tmp")
-    try:
-        with staged.open("xb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        yield staged
-    finally:
-        staged.unlink(missing_ok=True)
-
-
-def _remove_abandoned(folder: Path) -> None:
-    """Deletes what writers that were killed had staged there."""
-    for found in filter(None, map(_STAGED.fullmatch, os.listdir(folder))):
-        with contextlib.suppress(OSError):
-            try:
-                os.kill(int(found["pid"]), 0)
-            except ProcessLookupError:
-                (folder / found[0]).unlink()
+def _staged(path: Path, content: str | bytes) -> AbstractContextManager[Path]:
+    return staging.staged(path, content.encode() if isinstance(content, str) else content)
 
 
 def _read(descriptor: int, path: Path) -> bytes:
