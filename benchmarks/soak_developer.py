@@ -10,10 +10,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.soak_site import BIN, HANG_SECONDS, Findings, Violation
+from benchmarks.soak_site import BIN, HANG_SECONDS, Findings, Violation, proc
 
 _PROPOSAL = "# {title}\n\n## Why\nw\n\n## Change\nc\n\n## Acceptance\na\n\n## Decisions\nd\n"
 _BUSY = ("Another command is working", "A landing is running", "landing lock is taken")
+_CHANGING = {b"add", b"branch", b"checkout", b"commit", b"merge", b"rebase", b"reset", b"update-ref"}
 _MOST_TRIES = 60
 _BROKEN_CHANCE = 0.15
 _CONFLICT_CHANCE = 0.3
@@ -134,29 +135,45 @@ class Developer:
             time.sleep(self._kill_rng.uniform(0.1, 2))
 
     def _run(self, arguments: list[str], folder: Path) -> tuple[int, str]:
-        name, began, rng = arguments[0], time.monotonic(), self._kill_rng
-        # The first part of a command's time goes into starting Python, where a kill would show nothing.
-        doomed = rng.random() < self._kill_chance
-        seconds = self._seconds.get(name, 2) * rng.uniform(0.35, 1) if doomed else HANG_SECONDS
+        name, began = arguments[0], time.monotonic()
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         argv = [BIN / "codeless", *arguments]
         with subprocess.Popen(argv, cwd=folder, text=True, start_new_session=True, **pipes) as process:
+            doomed = self._kill_rng.random() < self._kill_chance
+            how = self._kill(process, name) if doomed else ""
             try:
-                said = process.communicate(timeout=seconds)[0]
+                said = process.communicate(timeout=HANG_SECONDS)[0] + how
             except subprocess.TimeoutExpired:
-                with_git = rng.random() < 0.5
-                with contextlib.suppress(ProcessLookupError):
-                    (os.killpg if with_git else os.kill)(process.pid, signal.SIGKILL)
-                said = f"{process.communicate(timeout=HANG_SECONDS)[0]}(killed{', with its git' * with_git})"
+                process.kill()
+                raise self._violation(f"hung in `{name}`, after") from None
         self._history.append(f"$ codeless {' '.join(arguments)}\n{said.strip()}")
         self._findings.count("Commands")
         if process.returncode == 0:
             self._seconds[name] = time.monotonic() - began
         elif process.returncode == -signal.SIGKILL:
-            if not doomed:
-                raise self._violation("hung")
             self._findings.count(f"Faults: `{name}` killed")
         return process.returncode, said
 
+    def _kill(self, process: subprocess.Popen[str], name: str) -> str:
+        """At any time, and alone; or with its git, in the few milliseconds in which that changes something."""
+        rng, deadline = self._kill_rng, time.monotonic() + HANG_SECONDS
+        if with_git := name != "approve" and rng.random() < 0.5:
+            for _ in range(rng.choice([1, 1, 2])):
+                while process.poll() is None and time.monotonic() < deadline and not _is_changing(process.pid):
+                    time.sleep(0.002)
+                time.sleep(rng.uniform(0, 0.015))
+        else:  # The first part of its time goes into starting Python, where a kill would show nothing.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(self._seconds.get(name, 2) * rng.uniform(0.35, 1))
+        if process.poll() is not None:
+            return ""
+        (os.killpg if with_git else os.kill)(process.pid, signal.SIGKILL)
+        return "(killed with its git)" if with_git else "(killed)"
+
     def _violation(self, what: str) -> Violation:
         return Violation("\n".join([f"The stream {self.slug} {what}:", *self._history[-4:]]))
+
+
+def _is_changing(pid: int) -> bool:
+    commands = [proc(int(child), "cmdline").split(b"\0") for child in proc(pid, f"task/{pid}/children").split()]
+    return any(argv[0].endswith(b"git") and _CHANGING.intersection(argv) for argv in commands)

@@ -11,7 +11,7 @@ from typing import Any
 
 import tomlkit
 
-from benchmarks.soak_site import BIN, HANG_SECONDS, Findings, Violation
+from benchmarks.soak_site import BIN, HANG_SECONDS, Findings, Violation, proc
 from toolkit.server import client
 
 _EVERYTHING = "@modelcontextprotocol/server-everything/dist/index.js"
@@ -69,7 +69,7 @@ class Orchestrator:
         return subprocess.Popen([BIN / "toolkit", *arguments], cwd=self.project, **pipes | options)
 
     def resident_mib(self) -> float:
-        return int(_proc(self._process.pid, "statm").split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+        return int(proc(self._process.pid, "statm").split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self._process.pid}/fd"))
@@ -77,30 +77,23 @@ class Orchestrator:
     def server_pid(self, name: str) -> int | None:
         wanted = [os.fsencode(each) for each in self.servers[name]["args"]]
         pids = self.descendants(self._process.pid)
-        return next((pid for pid in pids if _proc(pid, "cmdline").split(b"\0")[1:-1] == wanted), None)
+        return next((pid for pid in pids if proc(pid, "cmdline").split(b"\0")[1:-1] == wanted), None)
 
     def descendants(self, pid: int) -> list[int]:
         """They are remembered, for `survivors`."""
         found = []
         with contextlib.suppress(OSError):
             for thread in os.listdir(f"/proc/{pid}/task"):
-                for child in map(int, _proc(pid, f"task/{thread}/children").split()):
+                for child in map(int, proc(pid, f"task/{thread}/children").split()):
                     self._seen.add((child, _started(child)))
                     found += [child, *self.descendants(child)]
         return found
 
     def survivors(self) -> list[bytes]:
-        commands = [_proc(pid, "cmdline") for pid, started in self._seen if _started(pid) == started]
+        commands = [proc(pid, "cmdline") for pid, started in self._seen if _started(pid) == started]
         return list(filter(None, commands))
 
 
 def _started(pid: int) -> bytes:
     """Tells a process from a later one with its id."""
-    return b"".join(_proc(pid, "stat").rpartition(b")")[2].split()[19:20])
-
-
-def _proc(pid: int, name: str) -> bytes:
-    try:
-        return Path(f"/proc/{pid}/{name}").read_bytes()
-    except OSError:
-        return b""
+    return b"".join(proc(pid, "stat").rpartition(b")")[2].split()[19:20])

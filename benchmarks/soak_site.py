@@ -118,3 +118,11 @@ def temporary_files(home: Path) -> list[str]:
     lasting = (".log", ".lock", ".starting")
     found = [path for path in (home / "run").rglob("*") if not path.is_dir() and path.suffix not in lasting]
     return [str(path) for path in (*found, *home.glob("run/toolkit/channels/*"), *(home / "tmp").iterdir())]
+
+
+def proc(pid: int, name: str) -> bytes:
+    """A file of a process, or nothing if it has gone."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    except OSError:
+        return b""
