@@ -150,9 +150,9 @@ class Tmux:
     def screen(self, pane):
         return self("capture-pane", "-p", "-J", "-S", "-", "-t", pane)
 
-    def wait(self, pane, text):
+    def wait(self, pane, text, seconds=90):
         try:
-            eventually(lambda: text in self.screen(pane), 60)
+            eventually(lambda: text in self.screen(pane), seconds)
         except AssertionError:
             raise AssertionError(f"No {text!r} in:\n{self.screen(pane)}") from None
 

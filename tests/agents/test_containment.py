@@ -24,7 +24,7 @@ def test_a_host_file_and_a_host_key_are_out_of_reach_of_both_roles(contained, mo
     worktree = contained.create()
     change = contained.approve()["changePath"]
     (worktree / "AGENTS.md").symlink_to(private)
-    look = f"env; cat {private} AGENTS.md; test -e /.dockerenv && echo inside"
+    look = f"exec 2>&1; env; cat {private} AGENTS.md; test -e /.dockerenv && echo inside"
     refused = [
         call("read", path=str(private)),
         call("read", path="AGENTS.md"),

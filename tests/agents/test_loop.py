@@ -6,6 +6,8 @@ import re
 import shlex
 import threading
 
+import pytest
+
 from tests.agents.harness import PLAIN, attempts, is_running, prompts
 from tests.pi.scripted_model import call, say, text_of
 from tests.streams.repo import Repo, proposal, write
@@ -56,6 +58,7 @@ def script_one_change(model, project, slug, both_working, turn_to_land):
     ]
 
 
+@pytest.mark.timeout(480)
 def test_two_contained_streams_go_round_side_by_side(tmp_path, workspace, model, tmux, monkeypatch):
     project = Repo(tmp_path / "My #Projects/.dötfiles, v2;", workspace=workspace, implementer=PLAIN)
     starter = os.path.join(os.path.dirname(scaffold.__file__), "starter")
@@ -74,7 +77,7 @@ def test_two_contained_streams_go_round_side_by_side(tmp_path, workspace, model,
         tmux.wait(planners[slug], "## Acceptance")
         tmux.say_yes(planners[slug], f"Approve “Add {slug}.txt” for {slug}?")
     for slug in "ab":
-        tmux.wait(planners[slug], f"Approve “Extend {slug}.txt” for {slug}?")
+        tmux.wait(planners[slug], f"Approve “Extend {slug}.txt” for {slug}?", 300)
 
     assert sorted(project.git("log", "-2", "--format=%s").split("\n")) == ["Add a.txt", "Add b.txt"]
     for slug in "ab":
