@@ -4,6 +4,7 @@ After each round every Session has ended, so what the orchestrator then holds ca
 """
 
 import itertools
+import math
 import random
 import socket
 import statistics
@@ -29,15 +30,17 @@ class Plan:
     cells_a_session: int
     kills_a_round: int
     """Of containers, of upstream servers and of commands, each."""
-    most_slowdown: float
-    """Of the median Cell, beside the busy Sessions. The short form is too short to time."""
+    most_slowdown: float = 5
+    """Of the median Cell, beside the busy Sessions."""
+    most_growth_mib: float = 12
+    """From the second round to the last."""
 
 
-FULL = Plan(at_once=32, rounds=5, sessions_a_round=100, cells_a_session=200, kills_a_round=10, most_slowdown=5)
-SHORT = Plan(at_once=6, rounds=3, sessions_a_round=6, cells_a_session=100, kills_a_round=2, most_slowdown=float("inf"))
+FULL = Plan(at_once=32, rounds=5, sessions_a_round=100, cells_a_session=200, kills_a_round=10)
+# Too short to time, or to fill the orchestrator's records of ended Sessions.
+SHORT = Plan(6, 3, sessions_a_round=6, cells_a_session=100, kills_a_round=2, most_slowdown=math.inf, most_growth_mib=60)
 
 _BUSY_CELLS = ("for (;;) {}", "for (;;) await Promise.all(Array.from({length: 1000}, () => tools.sleep({ms: 0})))")
-_MOST_GROWTH_MIB = 12
 # Each of the orchestrator's threads may yet open its connection to the engine.
 _SPARE_DESCRIPTORS = 8
 
@@ -87,7 +90,7 @@ class _Rounds:
         }
         findings.expect(findings.counts[DEATHS] <= findings.counts[CONTAINER_KILLS], "Sessions died without a cause")
         findings.expect(self._medians[1] <= self._medians[0] * plan.most_slowdown, "Busy Sessions starved the others")
-        findings.expect(self._memory[-1] <= self._memory[1] + _MOST_GROWTH_MIB, "Memory did not level off")
+        findings.expect(self._memory[-1] <= self._memory[1] + plan.most_growth_mib, "Memory did not level off")
         findings.expect(self._descriptors[-1] <= self._descriptors[0] + _SPARE_DESCRIPTORS, "Descriptors leaked")
 
     def _round_beside_busy_sessions(self) -> None:
