@@ -145,7 +145,7 @@ async def test_idle_sessions_expire(start):
 
 
 async def test_python_values_that_are_not_json_reject_the_call(start):
-    values = {"nan": [float("nan")], "object": object(), "set": {1}, "big": 2**70, "keys": {1: None}}
+    values = {"nan": [float("nan")], "object": object(), "set": {1}, "big": 1e22, "keys": {1: None}}
 
     async def give(name: str):
         return values[name]
@@ -157,7 +157,7 @@ async def test_python_values_that_are_not_json_reject_the_call(start):
     for name in ["nan", "object"]:
         assert "is not JSON" in await notebook.error(f"await tools.give({{name: '{name}'}})")
     cell = "Promise.all(['set', 'big', 'keys'].map(async name => (await tools.give({name})).structuredContent))"
-    assert await notebook.value(cell) == [[1], 2.0**70, {"1": None}]
+    assert await notebook.value(cell) == [[1], 1e22, {"1": None}]
     assert "crash failed: KeyError: 'k'" in await notebook.error("await tools.crash()")
 
 
@@ -180,3 +180,13 @@ async def test_a_return_type_without_a_schema_does_not_cost_the_tool(start):
         return {"x": 1}
 
     assert await (await start(more_tools=[point])).value("(await tools.point()).structuredContent") == {"x": 1}
+
+
+async def test_an_integer_that_a_number_would_round_stays_exact(start):
+    async def newest():
+        return {"id": 2**63 + 1, "safe": 2**53 - 1, "ratio": 0.1 + 0.2}
+
+    notebook = await start(more_tools=[newest])
+    cell = "const {id, ...rest} = (await tools.newest()).structuredContent; await tools.echo({id}); [`${id}`, rest]"
+    assert await notebook.value(cell) == [str(2**63 + 1), {"safe": 2**53 - 1, "ratio": 0.1 + 0.2}]
+    assert notebook.tools.log == [{"id": 2**63 + 1}]

@@ -23,6 +23,7 @@ export function createSerializer(ask: Ask, maxBytes: number) {
 
   interface Walk {
     ancestors: object[];
+    isInput: boolean;
     /** Never more than the JSON's length. It stops a huge value before its JSON fills the heap. */
     size: number;
   }
@@ -42,7 +43,11 @@ export function createSerializer(ask: Ask, maxBytes: number) {
       case "object":
         return value && plainObject(value, walk);
       case "bigint":
-        throw new Loss("is a BigInt", "Convert it with String() or Number()");
+        // Such an id came from a tool as a BigInt, and must be able to go back to one.
+        if (walk.isInput && !Number.isSafeInteger(Number(value)) && value >= -(2n ** 63n) && value < 2n ** 64n) {
+          return Reflect.get(JSON, "rawJSON")(`${value}`);
+        }
+        throw new Loss("is a BigInt", "Convert it with String(), or Number() if it is small");
       case "function":
         throw new Loss("is a function", "Call it, or leave it out");
       default:
@@ -142,7 +147,7 @@ export function createSerializer(ask: Ask, maxBytes: number) {
   /** `root` and `tool` name the value in an error. */
   function serialize(value: unknown, root: string, tool?: string): string {
     try {
-      const walk = { ancestors: [], size: 0 };
+      const walk = { ancestors: [], isInput: tool !== undefined, size: 0 };
       const simple = plain(value, walk);
       if (walk.size > maxBytes) throw tooLarge;
       const json = stringify(simple) ?? "null";

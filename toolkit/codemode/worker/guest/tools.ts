@@ -80,6 +80,15 @@ export function createTools({ serialize }: Serializer) {
     preventExtensions: refuse,
   });
 
+  /** An integer that a number would round, such as a 64-bit id, arrives as a BigInt. */
+  function parseExactly(json: string): unknown {
+    if (!/[:,[]-?\d{16,}[,\]}]/.test(json)) return parse(json);
+    return parse(json, (_, value, { source = "" }: { source?: string } = {}) => {
+      const isRounded = typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source);
+      return isRounded ? BigInt(source) : value;
+    });
+  }
+
   function settle(id: number, reply: unknown): void {
     const call = waiting.get(id)!;
     waiting.delete(id);
@@ -112,7 +121,7 @@ export function createTools({ serialize }: Serializer) {
         return batch && batch + "]";
       },
       resolveText: (id: number, text: string) => settle(id, { content: [{ type: "text", text }] }),
-      resolveJson: (id: number, json: string) => settle(id, parse(json)),
+      resolveJson: (id: number, json: string) => settle(id, parseExactly(json)),
       reject: (id: number, message: string) => settle(id, message),
     },
   };
