@@ -166,7 +166,8 @@ def test_submodules_are_populated(repo, tmp_path):
     assert (repo.create("b") / "lib/shared.txt").read_text() == "one\n"
     repo.go_round()
     only_copy = repo.commit({"fix.txt": ""}, repo.worktree("b") / "lib")
-    repo.ok("commit", "b", "-m", "Take the fix"), repo.ok("land", "b")
+    repo.ok("commit", "b", "-m", "Take the fix")
+    assert "git submodule update" in repo.cli("land", "b").err
     assert "lib has commits" in repo.refused("remove", "b")
     git(repo.worktree("b") / "lib", "push", "-q", "origin", f"{only_copy}:refs/heads/fix")
     repo.ok("remove", "b")
