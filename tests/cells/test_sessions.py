@@ -5,7 +5,7 @@ import typing
 
 import pytest
 
-from toolkit import CodeMode, Tool, ToolkitError
+from toolkit import CodeMode, Tool, ToolkitError, ToolResult
 
 
 async def settled(codemode, session_id):
@@ -190,3 +190,13 @@ async def test_an_integer_that_a_number_would_round_stays_exact(start):
     cell = "const {id, ...rest} = (await tools.newest()).structuredContent; await tools.echo({id}); [`${id}`, rest]"
     assert await notebook.value(cell) == [str(2**63 + 1), {"safe": 2**53 - 1, "ratio": 0.1 + 0.2}]
     assert notebook.tools.log == [{"id": 2**63 + 1}]
+
+
+async def test_text_that_is_also_the_data_travels_once(start):
+    async def twice():
+        return ToolResult([{"type": "text", "text": "x" * 5_000_000}], "x" * 5_000_000)
+
+    cell = (
+        "const {content, structuredContent} = await tools.twice(); [content[0].text.length, structuredContent.length]"
+    )
+    assert await (await start(more_tools=[twice])).value(cell) == [5_000_000] * 2

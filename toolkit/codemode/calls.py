@@ -2,21 +2,18 @@
 
 import asyncio
 import contextvars
-import json
 import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-import orjson
-
 from toolkit.codemode import wire
 from toolkit.codemode.cell import MAX_RECORDED_CALLS, CallRecord, Cell
+from toolkit.codemode.replies import encode_result
 from toolkit.codemode.result import Failure
 from toolkit.errors import ToolError, ToolkitError
 from toolkit.sandbox.interface import Sandbox
 from toolkit.tools.registry import Registry
-from toolkit.tools.tool import ToolResult
 
 # An honest worker queues its calls to stay within these.
 MAX_CALLS_IN_FLIGHT = 4096
@@ -144,7 +141,7 @@ class Calls:
             if result.terminate:
                 said = " ".join(str(block["text"]) for block in result.content if "text" in block)[:1000]
                 self._end_session(Failure("termination", f"The tool {name} ended the Session{said and ': '}{said}"))
-            return _encode(name, result)
+            return encode_result(name, result)
         except ToolkitError as error:
             message = str(error)
         except asyncio.CancelledError:
@@ -177,49 +174,3 @@ class Calls:
             self._channel.write(b"".join(self._replies))
         self._replies.clear()
         self._reply_bytes = 0
-
-
-def _encode(name: str, result: ToolResult) -> tuple[int, bytes]:
-    kind, payload = wire.REPLY_TEXT, _bare_text(result)
-    if payload is None:
-        fields: dict[str, Any] = {"content": result.content}
-        if result.structured_content is not None:
-            fields["structuredContent"] = result.structured_content
-        if result.details is not None:
-            fields["details"] = result.details
-        kind, payload = wire.REPLY_JSON, _to_json(name, fields)
-    if len(payload) > wire.MAX_MESSAGE_BYTES:
-        raise ToolError(
-            f"The result of {name} is too large",
-            f"it is {len(payload):,} bytes, over the limit of 8 MiB",
-            "Ask for less at a time.",
-        )
-    return kind, payload
-
-
-def _bare_text(result: ToolResult) -> bytes | None:
-    """A result that is one text block travels raw, which saves escaping and parsing it."""
-    if result.structured_content is None and result.details is None and len(result.content) == 1:
-        block = result.content[0]
-        if len(block) == 2 and block.get("type") == "text" and type(text := block.get("text")) is str:
-            try:
-                return text.encode()
-            except UnicodeEncodeError:
-                return None
-    return None
-
-
-def _to_json(name: str, fields: dict[str, Any]) -> bytes:
-    try:
-        payload = orjson.dumps(fields)
-        # orjson writes NaN as null. Only then can the value differ from what its JSON reads back as.
-        if b"null" not in payload or orjson.loads(payload) == fields:
-            return payload
-    except TypeError:
-        pass
-    from pydantic_core import to_jsonable_python
-
-    try:
-        return json.dumps(fields, default=to_jsonable_python, allow_nan=False, separators=(",", ":")).encode()
-    except (TypeError, ValueError, RecursionError) as error:
-        raise ToolError(f"The result of {name} is not JSON", str(error)[:300], "Return plain data.") from None

@@ -3,7 +3,7 @@
 
 export const PROTOCOL_VERSION = 1;
 export const MAX_MESSAGE_BYTES = 8 * 1024 * 1024;
-export const FromHost = { tools: 1, strip: 2, run: 3, text: 4, json: 5, error: 6, query: 7 } as const;
+export const FromHost = { tools: 1, strip: 2, run: 3, text: 4, json: 5, error: 6, query: 7, textAsData: 8 } as const;
 export const ToHost = { ready: 1, answer: 2, calls: 3, console: 4, value: 5, failure: 6 } as const;
 
 const HEADER_BYTES = 9;

@@ -64,6 +64,7 @@ async function runCell(code: string, ordinal: number): Promise<[kind: number, te
 
 function deliver({ kind, id, text }: Frame): void {
   if (kind === FromHost.text) runtime.resolveText(id, text);
+  else if (kind === FromHost.textAsData) runtime.resolveTextAsData(id, text);
   else if (kind === FromHost.json) runtime.resolveJson(id, text);
   else if (kind === FromHost.error) runtime.reject(id, text);
   else if (kind === FromHost.tools) runtime.setTools(text);

@@ -121,6 +121,8 @@ export function createTools({ serialize }: Serializer) {
         return batch && batch + "]";
       },
       resolveText: (id: number, text: string) => settle(id, { content: [{ type: "text", text }] }),
+      resolveTextAsData: (id: number, text: string) =>
+        settle(id, { content: [{ type: "text", text }], structuredContent: text }),
       resolveJson: (id: number, json: string) => settle(id, parseExactly(json)),
       reject: (id: number, message: string) => settle(id, message),
     },
