@@ -24,7 +24,8 @@ def main(argv: list[str]) -> None:
     violations = 0
     for part in [args.part] if args.part else ["sessions", "streams"]:
         findings = Findings(args.minutes * 60)
-        with private_folders() as home, findings.catching():
+        # Caught twice, so that a failure to clear up cannot hide its cause.
+        with findings.catching(), private_folders() as home, findings.catching():
             if part == "sessions":
                 soak_sessions.soak(soak_sessions.SHORT if args.short else soak_sessions.FULL, args.seed, home, findings)
             else:

@@ -148,6 +148,7 @@ class ContainerProvider:
             "use_config_proxy": False,  # Or the user's proxy passwords would enter the environment.
             "stdin_open": True,  # With `detach` off, stdin closes when we do: that is the lifeline.
             "detach": False,
+            "stop_signal": "SIGKILL",  # Its first process ignores SIGTERM, so a stopping engine would wait 10 s.
             "host_config": api.create_host_config(
                 network_mode="none",
                 ipc_mode="none",
