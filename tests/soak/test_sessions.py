@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import socket
+import weakref
 from pathlib import Path
 
 import docker
@@ -12,6 +13,7 @@ import pytest
 from toolkit import CodeMode
 from toolkit.codemode.connection import Worker
 from toolkit.codemode.engine import WORKER
+from toolkit.codemode.pool import WARM_WORKERS
 from toolkit.errors import SandboxError
 from toolkit.locations import project_runtime_dir
 from toolkit.sandbox.engine import connect
@@ -97,3 +99,24 @@ async def test_a_container_whose_engine_went_down_as_it_was_created_is_removed_l
             worker.sandbox.kill()
             assert left == []
     assert made and docker_client.api.containers(all=True, filters={"id": made}) == []
+
+
+async def test_workers_started_for_callers_who_gave_up_are_not_kept(tmp_path):
+    async with CodeMode(isolation="process", project=tmp_path) as codemode:
+        callers = [asyncio.create_task(codemode.pool.take()) for _ in range(5)]
+        await asyncio.sleep(0)
+        for caller in callers:
+            caller.cancel()
+        await asyncio.gather(*codemode.pool._starting)
+        assert len(codemode.pool._ready) == WARM_WORKERS
+
+
+async def test_an_ended_session_frees_its_memory_without_the_cycle_collector(tmp_path, docker_client):
+    async with CodeMode(isolation="docker", project=tmp_path) as codemode:
+        session_id = (await codemode.execute("1")).session_id
+        session = weakref.ref(codemode.live[session_id])
+        sandbox = session().worker.sandbox
+        await codemode.cancel(session_id)
+        del codemode.retained[session_id]
+        await asyncio.sleep(0)
+        assert session() is None and not sandbox._streams[0]._received and not sandbox._fifos._inbox

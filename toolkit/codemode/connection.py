@@ -79,7 +79,9 @@ class Worker:
             self.sandbox.kill()
         if not self._reply.done():
             self._reply.set_result((0, b""))
-        self.on_end(failure)
+        # Let go of, since a dead worker awaits the cycle collector, and would keep its Session's Cells until then.
+        on_end, self.on_end = self.on_end, lambda failure: None
+        on_end(failure)
 
     def _request(self, expected: tuple[int, ...], frame: bytes) -> None:
         if not self.ended:

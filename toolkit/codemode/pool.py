@@ -106,6 +106,8 @@ class Pool:
             worker.end(_CLOSED)
         elif turn := self._next_in_line():
             turn.set_result(worker)
+        elif self.is_full:  # Whoever it was started for has given up.
+            worker.end(_CLOSED)
         else:
             self._ready.append(worker)
             worker.on_end = lambda failure: self._forget(worker)

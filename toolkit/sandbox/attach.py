@@ -74,6 +74,7 @@ class AttachedStream:
         self.pause_reading()
         self._loop.remove_writer(self._fd)
         self._unsent.clear()
+        self._received = memoryview(b"")  # The stream is in a cycle, which Python may not collect for a long time.
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
         # The HTTP response and its file object each hold the descriptor open.

@@ -77,6 +77,7 @@ class FifoChannel:
         os.close(self._to_worker)
         self._unsent.clear()
         self._unsent_bytes = 0
+        self._inbox = memoryview(b"")  # The channel is in a cycle, which Python may not collect for a long time.
         self.unlink()
 
     def _open(self, name: str) -> int:
