@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from toolkit.codemode import arguments, keeper, notebook, records
 from toolkit.codemode.beacon import Beacon
+from toolkit.codemode.checker import Checker, binding_kinds
 from toolkit.codemode.checkpoints import Checkpoint, Checkpoints
 from toolkit.codemode.compiler import Compiler, source_bytes
 from toolkit.codemode.pool import Pool
@@ -76,8 +77,9 @@ class CodeMode:
         self.beacon.questions["sessions"] = lambda request: self.sessions()
         self.beacon.questions |= records.questions(self.live, self.retained, self.front)
         await self.beacon.open(self.project)
-        self.pool = self.new_pool(provider_for(self.isolation, WORKER, self._notify))
-        self._services = Services(self.pool, Compiler(self.pool), self._sessions.retire, lambda: self.max_result_bytes)
+        self.pool = self.new_pool(provider := provider_for(self.isolation, WORKER, self._notify))
+        checker = Checker(provider, compiler := Compiler(self.pool))
+        self._services = Services(self.pool, compiler, checker, self._sessions.retire, lambda: self.max_result_bytes)
         self._expiry = asyncio.create_task(self._expire_idle_sessions())
         self._open = True
         self.pool.fill()
@@ -102,13 +104,14 @@ class CodeMode:
         name: str | None = None,
         timeout_ms: int | None = None,
         wait: bool = True,
+        check: bool = False,
         tools: Registry | None = None,
         stream: str | None = None,
     ) -> CodeModeResult:
         """Runs a Cell: in the Session `session_id`, in the one called `name` (created if need be), or in a new one.
 
         `tools` binds the Session to other tools than the engine's, such as those of `stream`. Cancelling the call
-        cancels the Session.
+        cancels the Session. With `check`, a Cell that has type errors fails without running.
         """
         self._check_open()
         arguments.check_cell(script, session_id, name, timeout_ms)
@@ -124,8 +127,26 @@ class CodeMode:
             return self._refuse(failure, session.id if session else session_id)
         session.tools = tools or session.tools
         session.continued = session.continued or bool(session.cells)
-        result = await _outcome(session, session.start_cell(script, source, timeout_ms, wait), wait)
+        result = await _outcome(session, session.start_cell(script, source, timeout_ms, wait, check), wait)
         return dataclasses.replace(result, notices=notices) if notices else result
+
+    async def check(
+        self, script: str, *, session_id: str | None = None, name: str | None = None, tools: Registry | None = None
+    ) -> CodeModeResult:
+        """Type-checks a Cell as `execute` would, but runs nothing, and starts or changes no Session."""
+        self._check_open()
+        arguments.check_cell(script, session_id, name, None)
+        session = self._live_named(name) if name else self._sessions.find(session_id or "")
+        session_id = session.id if session else session_id
+        saved = await self._keeper.read_named(name) if name and self._keep_named and not session else None
+        kinds = dict.fromkeys(saved[0].kept if saved else (), "let")
+        try:
+            kinds = kinds if session_id is None else await self._idle(session).ask(binding_kinds)
+            tools, cells = (tools or session.tools, list(session.cells)) if session else (tools or self.tools, [])
+            await self._services.checker.check(source_bytes(script), tools, kinds, cells)
+        except Failure as failure:
+            return CodeModeResult.failed(session_id or "", failure)
+        return CodeModeResult("success", session_id or "")
 
     async def result(self, session_id: str) -> CodeModeResult:
         """`pending` while a Cell runs, else the latest result. Reading does not consume it."""
@@ -291,6 +312,7 @@ class CodeMode:
             for session in list(self.live.values()):
                 session.end(Failure("cancellation", "CodeMode was shut down"))
             self._services.compiler.close()
+            await self._services.checker.aclose()
             await self.pool.aclose()
             if self._sessions.abandoned_calls:
                 await asyncio.wait(self._sessions.abandoned_calls, timeout=_TOOL_WIND_DOWN_SECONDS)

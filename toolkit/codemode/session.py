@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from toolkit.codemode import hints, notebook, wire
 from toolkit.codemode.abridge import abridge
 from toolkit.codemode.cell import Cell
+from toolkit.codemode.checker import Checker, binding_kinds
 from toolkit.codemode.compiler import Compiled, Compiler, needs_spare
 from toolkit.codemode.connection import Worker, broken_protocol
 from toolkit.codemode.pool import Pool
@@ -30,6 +31,7 @@ class Services:
 
     pool: Pool
     compiler: Compiler
+    checker: Checker
     on_end: Callable[["Session"], None]
     max_result_bytes: Callable[[], int | None]
 
@@ -62,14 +64,14 @@ class Session:
         self._done: asyncio.Future[CodeModeResult] | None = None
 
     def start_cell(
-        self, script: str, source: bytes, timeout_ms: int | None, wait: bool
+        self, script: str, source: bytes, timeout_ms: int | None, wait: bool, check: bool = False
     ) -> asyncio.Future[CodeModeResult]:
         loop = asyncio.get_running_loop()
         self.running = Cell(self.cells[-1].ordinal + 1 if self.cells else 1, script, timeout_ms, wait)
         self.cells.append(self.running)
         self.last_used = self.running.started
         self._done = loop.create_future()
-        self.task = loop.create_task(self._run(self.running, source))
+        self.task = loop.create_task(self._run(self.running, source, check))
         return self._done
 
     async def ask(self, question: Callable[[Worker], Awaitable[T]]) -> T:
@@ -134,11 +136,14 @@ class Session:
             "lastUsed": self.last_used,
         }
 
-    async def _run(self, cell: Cell, source: bytes) -> None:
+    async def _run(self, cell: Cell, source: bytes, check: bool) -> None:
         watchdog = None
         try:
             async with self._worker_turn:
                 worker = self.worker or await self._start_worker()
+                if check:
+                    kinds = await binding_kinds(worker)
+                    await self._services.checker.check(source, self.tools, kinds, list(self.cells))
                 # The clock starts after these: a cold start, or a queue for the compiler, is not the Cell's doing.
                 compiled = await self._services.compiler.compile(source, worker) if needs_spare(source) else None
                 if cell.timeout_ms is not None:

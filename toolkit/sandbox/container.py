@@ -28,6 +28,7 @@ from toolkit.sandbox.session_image import DENO_IN_IMAGE, WORKER_IN_IMAGE, ensure
 T = TypeVar("T")
 
 _CHANNEL_IN_CONTAINER = "/channel"
+_SCRATCH_IN_CONTAINER = "/scratch"
 _MAX_PIDS = 128
 _ABANDONED_AFTER_SECONDS = 600
 
@@ -48,7 +49,7 @@ class ContainerProvider:
         self._use_fifos = False
         self.fifos_have_worked = False
 
-    async def start(self, on_data: OnData, on_exit: OnExit) -> "ContainerSandbox":
+    async def start(self, on_data: OnData, on_exit: OnExit, *, checker: bool = False) -> "ContainerSandbox":
         async with self._preparing:
             if not self._image:
                 await self._prepare()
@@ -56,7 +57,7 @@ class ContainerProvider:
         fifos = FifoChannel(self._reaper.folder(), on_data) if self._use_fifos else None
         sandbox = ContainerSandbox(self, fifos, on_exit)
         try:
-            await sandbox.open(self._settings(self._reaper.owner, fifos), on_data)
+            await sandbox.open(self._settings(self._reaper.owner, fifos, checker), on_data)
         except BaseException:
             sandbox.kill()
             raise
@@ -130,13 +131,16 @@ class ContainerProvider:
         shares_kernel = not engine_is_remote() and self.engine["KernelVersion"] == os.uname().release
         self._use_fifos = shares_kernel and os.environ.get("TOOLKIT_CHANNEL") != "attach"
 
-    def _settings(self, owner: str, fifos: FifoChannel | None) -> Callable[[docker.APIClient], dict[str, Any]]:
+    def _settings(
+        self, owner: str, fifos: FifoChannel | None, checker: bool
+    ) -> Callable[[docker.APIClient], dict[str, Any]]:
         image, engine = self._image, self.engine
         command = launch.worker_command(
             DENO_IN_IMAGE,
             WORKER_IN_IMAGE,
             _CHANNEL_IN_CONTAINER if fifos else None,
             limit_data=not engine.get("MemoryLimit"),
+            scratch=_SCRATCH_IN_CONTAINER if checker else "",
         )
         return lambda api: {
             "image": image,
@@ -161,6 +165,7 @@ class ContainerProvider:
                 pids_limit=_MAX_PIDS,
                 log_config=LogConfig(type="none"),
                 auto_remove=True,
+                tmpfs={_SCRATCH_IN_CONTAINER: "size=64m,mode=1777,noexec"} if checker else None,
                 mounts=[_channel_mount(api, fifos)] if fifos else [],
             ),
         }

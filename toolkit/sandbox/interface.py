@@ -37,7 +37,8 @@ class Sandbox(Protocol):
 class Provider(Protocol):
     """Starts sandboxes of one kind, and owns them until `aclose`."""
 
-    async def start(self, on_data: OnData, on_exit: OnExit) -> Sandbox: ...
+    async def start(self, on_data: OnData, on_exit: OnExit, *, checker: bool = False) -> Sandbox:
+        """With `checker` it runs the type checker, which gets a scratch folder, instead of a Session's worker."""
 
     def try_another_channel(self) -> bool:
         """After a worker failed to connect: whether starting one more is worth it."""

@@ -15,8 +15,9 @@ PROCESS_DATA_MIB = 1024
 # Deno finds no cache there, and cannot make one.
 ENVIRONMENT = {"DENO_DIR": "/dev/null/deno", "DENO_NO_UPDATE_CHECK": "1", "NO_COLOR": "1"}
 
+_OFFLINE = ["--no-prompt", "--no-config", "--no-lock", "--no-remote", "--no-npm", "--no-code-cache", "--quiet"]
 _FLAGS = [
-    *("--no-prompt", "--no-config", "--no-lock", "--no-remote", "--no-npm", "--no-code-cache", "--quiet"),
+    *_OFFLINE,
     *("--deny-net", "--deny-env", "--deny-sys", "--deny-run", "--deny-ffi", "--deny-import"),
     f"--v8-flags=--max-old-space-size={HEAP_MIB},--max-semi-space-size=4,--stack-size={STACK_KIB},"
     "--disallow-code-generation-from-strings,--no-compilation-cache,--expose-gc-as=__gc",
@@ -30,15 +31,24 @@ LIFELINE_COMMAND = ["/bin/sh", "-c", "read -r _; kill -s KILL -- -1"]
 _KEPT_STDERR_BYTES = 4096
 
 
-def worker_command(deno: str, worker: str, channel: str | None, *, limit_data: bool) -> list[str]:
-    """`channel` is the folder of the FIFOs. Without it, the worker uses its standard streams."""
+def worker_command(deno: str, worker: str, channel: str | None, *, limit_data: bool, scratch: str = "") -> list[str]:
+    """`channel` is the folder of the FIFOs. Without it, the worker uses its standard streams.
+
+    With a `scratch` folder the worker is the type checker, which runs no Cell but must start `deno check`.
+    """
     steps = ["ulimit -c 0; ulimit -s 8192 2>/dev/null;"]
     if limit_data:
         steps.append(f"ulimit -d {PROCESS_DATA_MIB * 1024} 2>/dev/null;")
     if channel:
         steps.append(_WATCH_STDIN)
     steps.append('"$@"; echo "exit status $?" >&2; kill -s KILL 0')
-    command = ["/bin/sh", "-c", " ".join(steps), "sh", deno, "run", *_FLAGS]
+    run = ["/bin/sh", "-c", " ".join(steps), "sh", deno, "run"]
+    if scratch:
+        folders = [scratch, channel] if channel else [scratch]
+        paths = ",".join(each.replace(",", ",,") for each in folders)
+        grants = ["--allow-run", f"--allow-read={paths}", f"--allow-write={paths}", "--deny-net", "--deny-import"]
+        return [*run, *_OFFLINE, *grants, f"{worker}/check.ts", *folders]
+    command = [*run, *_FLAGS]
     if not channel:
         return [*command, "--deny-read", "--deny-write", f"{worker}/main.ts"]
     # Deno splits these lists at commas, unless they are doubled.

@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from toolkit.errors import SandboxError
@@ -20,13 +22,14 @@ class ProcessProvider:
         self._worker = worker
         self._reaper: Reaper | None = None
 
-    async def start(self, on_data: OnData, on_exit: OnExit) -> "ProcessSandbox":
+    async def start(self, on_data: OnData, on_exit: OnExit, *, checker: bool = False) -> "ProcessSandbox":
         deno = launch.deno_path()
         self._reaper = self._reaper or Reaper(containers=False)
         channel = FifoChannel(self._reaper.folder(), on_data)
-        command = launch.worker_command(deno, str(self._worker), channel.folder, limit_data=True)
+        scratch = tempfile.mkdtemp(dir=self._reaper.folder()) if checker else ""
+        command = launch.worker_command(deno, str(self._worker), channel.folder, limit_data=True, scratch=scratch)
         try:
-            return ProcessSandbox(command, channel, on_exit)
+            return ProcessSandbox(command, channel, on_exit, scratch)
         except OSError as error:
             channel.close()
             raise SandboxError("Cannot start Deno", str(error), "Run `toolkit doctor`.") from error
@@ -40,7 +43,8 @@ class ProcessProvider:
 
 
 class ProcessSandbox:
-    def __init__(self, command: list[str], fifos: FifoChannel, on_exit: OnExit) -> None:
+    def __init__(self, command: list[str], fifos: FifoChannel, on_exit: OnExit, scratch: str) -> None:
+        self._scratch = scratch
         self.channel: Channel = fifos
         self._fifos = fifos
         self._on_exit = on_exit
@@ -74,6 +78,8 @@ class ProcessSandbox:
             os.killpg(self._process.pid, signal.SIGKILL)
         # Closes the pipes and reaps the shell, which holds nothing that could make this wait.
         self._process.__exit__(None, None, None)
+        if self._scratch:
+            shutil.rmtree(self._scratch, ignore_errors=True)
 
     async def limits(self) -> dict[str, str]:
         enforced = sys.platform == "linux"

@@ -31,6 +31,7 @@ class Commands:
         self._streams = StreamTools(tools)
         self.by_name: dict[str, Command] = {
             "exec": self._exec,
+            "check": self._check,
             "restore": self._restore,
             "tool_names": self._tool_names,
             "result": self._on_session(engine.result),
@@ -42,7 +43,8 @@ class Commands:
     async def aclose(self) -> None:
         await self._streams.aclose()
 
-    async def _exec(self, request: Request, notify: Notify) -> Any:
+    async def _place(self, request: Request, notify: Notify) -> tuple[dict[str, Any], str | None]:
+        """The Session and tools that a request's Cell is for, as arguments to the engine, and its stream."""
         await self._prepare(request, notify, request["script"])
         reference, name, stream = request.get("session"), request.get("name"), request.get("stream")
         session_id = None if reference is None else self._session_id(reference)
@@ -51,14 +53,21 @@ class Commands:
             tools = await self._streams.tools_of(stream, notify)
         elif stream := self._stream_of(session_id, name):
             tools = await self._streams.tools_or_none_of(stream, notify)
+        return {"session_id": session_id, "name": name, "tools": tools}, stream
+
+    async def _check(self, request: Request, notify: Notify) -> Any:
+        place, _ = await self._place(request, notify)
+        return _answer(await self._engine.check(request["script"], **place), notify)
+
+    async def _exec(self, request: Request, notify: Notify) -> Any:
+        place, stream = await self._place(request, notify)
         result = await self._engine.execute(
             request["script"],
-            session_id=session_id,
-            name=name,
             timeout_ms=request.get("timeoutMs"),
             wait=request.get("wait", True),
-            tools=tools,
+            check=request.get("check", False),
             stream=stream,
+            **place,
         )
         return _answer(result, notify)
 

@@ -23,7 +23,7 @@ const r = await tools.NAME({...}); // {content: [{type: "text", text}], structur
 return JSON.parse(r.content[0].text).map(x => x.id);
 - Top-level await works; Promise.all runs calls at once. Use tools["a-b"] for odd names.
 - The result is `return` or the last expression, as JSON. console.log is captured. Returned image blocks are shown.
-- A failed call throws CodeModeToolError. Types are not checked.
+- A failed call throws CodeModeToolError. Only `check` checks types.
 - Top-level variables and functions persist, even after an error: pass back the sessionId to reuse them. \
 A timeout or cancel ends the Session.
 - No imports, fetch, files or timers: only tools.

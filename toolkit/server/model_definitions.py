@@ -19,6 +19,7 @@ INPUT_SCHEMAS: dict[str, dict[str, Any]] = {
             "sessionId": {"type": "string", "description": "Omit for a new Session"},
             "timeoutMs": {"type": "integer", "minimum": 1},
             "wait": {"type": "boolean", "description": "false: return at once, then poll codemode_result"},
+            "check": {"type": "boolean", "description": "Type-check first; errors stop it"},
         },
         "required": ["script"],
     },

@@ -56,6 +56,7 @@ class ModelTools:
                     session_id=given.get("sessionId") or None,  # Some models fill in every parameter.
                     timeout_ms=given.get("timeoutMs"),
                     wait=given.get("wait", True),
+                    check=given.get("check", False),
                     tools=self.registry,
                 )
             elif name == "codemode_notebook":

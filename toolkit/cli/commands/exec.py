@@ -24,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     session.add_argument("--name", help="continue the Session of this name, or create it")
     parser.add_argument("--timeout-ms", type=int, metavar="N", help="end the Session if the Cell runs for longer")
     parser.add_argument("--no-wait", action="store_true", help="return at once; `toolkit result` fetches the result")
+    parser.add_argument("--check", action="store_true", help="type-check the Cell first, and run it only if it passes")
     parser.add_argument("--stream", metavar="SLUG", help="make the file and shell tools act in this stream")
     options.add_json(parser)
     options.add_project(parser)
@@ -36,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
         "name": args.name,
         "timeoutMs": args.timeout_ms,
         "wait": not args.no_wait,
+        "check": args.check,
         "stream": args.stream,
     }
     result = results.run_cell(find_project(args.project), fields)
