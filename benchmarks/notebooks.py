@@ -70,7 +70,8 @@ async def _checks(project: str, rounds: int) -> None:
             for number in range(100):
                 last = await codemode.execute(_CELL.replace("found", f"found{number}"), name="long")
             await _timed(codemode.check(_CELL), ms["An engine's first"][isolation])
-            await _timed(codemode.check(_CELL), ms["A later one"][isolation])
+            await _timed(codemode.check(f"{_CELL} + 1"), ms["Another Cell"][isolation])
+            await _timed(codemode.check(f"{_CELL} + 1"), ms["The same again, which Deno remembers"][isolation])
             await _timed(codemode.check(_CELL, session_id=last.session_id), ms["After 100 Cells"][isolation])
             await _timed(codemode.check(f"{{ {_CELL} }}\n" * 1000), ms["A Cell of 1,000 lines"][isolation])
             many = CodeMode(tools(1000), isolation=isolation, project=project).tools

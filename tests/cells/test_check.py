@@ -76,6 +76,8 @@ async def test_what_cells_allow_is_no_error(start):
         structuredClone([before, word]) // the end"""
     result = await notebook.run(script, check=True)
     assert result.data == "xxxx", result.error
+    assert await errors(notebook, "const package = {a: 1}; with (package) a") == []
+    assert places(await errors(notebook, "tools.text({size: 1}).content")) == ["1:23"]
 
 
 async def test_only_declarations_that_ran_count(start):

@@ -1,7 +1,6 @@
 // deno-lint-ignore-file no-explicit-any
-// What a Cell has beyond ECMAScript and `tools`, as worker/guest/runtime.ts sets it up.
-
-export {};
+// What a Cell has beyond ECMAScript and `tools`, as worker/guest/runtime.ts sets it up. With an `export` here, Deno
+// would parse the Cell as strict code.
 
 declare global {
   class CodeModeToolError extends Error {

@@ -11,14 +11,15 @@ OPENING = "The type check"
 _MOST_ERRORS = 20
 _LONGEST_MESSAGE = 700
 
-_START = re.compile(r"^(?:error: )?(?:TS(\d+) \[(?:ERROR|WARN)\]|SyntaxError): ", re.MULTILINE)
+# An indented message is a note on the one before it.
+_START = re.compile(r"^(?:error: )?(?:TS(\d+) \[(?:ERROR|WARN)\]|SyntaxError): (?! )", re.MULTILINE)
 _PLACE = re.compile(r"\n +at file://\S*/cell\.ts:(\d+):(\d+)$", re.MULTILINE)
 _QUOTED_SOURCE = re.compile(r"\n.*\n\s*[~^]+\s*$")
 _ADVICE_FOR_PROJECTS = re.compile(r" (?:Do you need to|Try changing the 'lib').*")
 _NO_IMPORTS = "Cells cannot import modules or their types. Use `tools` to reach anything outside the Cell"
 
 # `declare` and namespaces inside our function, then what sloppy code allows: reserved words, `with`, octal numbers.
-_ALLOWED_IN_CELLS = frozenset({1184, 1235, 1100, 1212, 1214, 1215, 1101, 2410, 1121, 1487, 1489})
+_ALLOWED_IN_CELLS = frozenset({1184, 1235, 1100, 1212, 1214, 1215, 1101, 1300, 2410, 1121, 1487, 1489})
 _USED_BEFORE_DECLARED = frozenset({2448, 2449, 2450})
 _UNKNOWN_NAME = frozenset({2304, 2503, 2552, 2580, 2581, 2582, 2583, 2584, 2591, 2592, 2593, 2749, 2833, 2867, 2868})
 
@@ -72,10 +73,9 @@ def mistakes(findings: list[Finding], javascript: bytes, history: History) -> li
 
 
 def report(errors: list[Finding], source: bytes) -> str:
-    count = len(errors)
+    count = len(errors) if len(errors) <= _MOST_ERRORS else f"more than {_MOST_ERRORS}"
     lines = [f"{OPENING} found {count} error{'' if count == 1 else 's'}, so nothing ran."]
-    lines += [_worded(each, source) for each in errors[:_MOST_ERRORS]]
-    return "\n".join(lines + [f"... and {count - _MOST_ERRORS} more"] * (count > _MOST_ERRORS))
+    return "\n".join(lines + [_worded(each, source) for each in errors[:_MOST_ERRORS]])
 
 
 def _worded(finding: Finding, source: bytes) -> str:
