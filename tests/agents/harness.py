@@ -141,6 +141,7 @@ class Tmux:
 
     def panes(self, window):
         """The window's panes, from left to right and then downwards."""
+        self("run-shell", "true")  # tmux 3.3 can miss a pane's exit until another of its children ends.
         rows = self("list-panes", "-t", f":={window}", "-F", "#{pane_left} #{pane_top} #{pane_id}").splitlines()
         return [row[2] for row in sorted(map(str.split, rows), key=lambda row: (int(row[0]), int(row[1])))]
 

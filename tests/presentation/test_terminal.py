@@ -46,6 +46,7 @@ def test_exec_has_a_live_line_that_goes_and_marks_a_failure(screen, project):
     assert "\x1b[31m× failed" in screen.text("-e")
 
     screen.tmux("resize-window", "-x", "30")
+    screen.enter("until stty size | grep -q ' 30$'; do sleep 0.1; done")  # tmux resizes the terminal a moment later.
     screen.enter("clear; NO_COLOR=1 toolkit transcript n --collapsed; echo narrow$?")
     assert "✓ completed · Cell 1 · → 42 ·…\n× failed (script) · Cell 2 · …" in screen.wait_for("narrow0")
     assert "\x1b" not in screen.text("-e")

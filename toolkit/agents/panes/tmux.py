@@ -65,13 +65,15 @@ class _InPane:
         if time.monotonic() < self._looked + _LOOK_SECONDS:
             return None
         self._looked = time.monotonic()
-        rows = _tmux("list-panes", "-a", "-F", "#{pane_id} #{pane_dead} #{pane_dead_status}").splitlines()
-        state = next((row.split()[1:] for row in rows if row.split()[0] == self._pane), None)
-        if state is None:
-            return "its pane was closed"
-        if state[0] == "0":
+        rows = _tmux("list-panes", "-a", "-F", "#{pane_id} #{pane_dead}").splitlines()
+        if f"{self._pane} 0" in rows:
             return None
-        how = f"exited with status {state[1]}" if state[1:] else "was ended by a signal"
+        if f"{self._pane} 1" not in rows:
+            return "its pane was closed"
+        _tmux("run-shell", "true")  # tmux 3.3 can miss an exit status until another of its children ends.
+        rows = _tmux("list-panes", "-a", "-F", "#{pane_id} #{pane_dead_status}").splitlines()
+        status = dict(row.split(" ") for row in rows).get(self._pane)
+        how = f"exited with status {status}" if status else "was ended by a signal"
         return f"Pi {how}; see tmux pane {self._pane}"
 
     def blocked(self) -> bool:
