@@ -198,3 +198,8 @@ def test_a_checkpoint_outlasts_a_reload(pi):
     pi.ask("prompt", message="/again")
     restored = pi.answer(call("codemode_notebook", action="restore", sessionId=session))["sessionId"]
     assert pi.answer(cell("(await tools.echo({n: n + 1})).content[0].text", sessionId=restored))["data"] == '{"n":42}'
+
+
+def test_a_cell_is_checked_against_the_tools_of_pi(pi):
+    result = pi.start().answer(cell("await tools.read({path: 5})", check=True))
+    assert "'number' is not assignable to type 'string'" in result["error"]["message"]
