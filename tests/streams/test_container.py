@@ -1,7 +1,9 @@
 import json
 import os
 import pty
+import select
 import shutil
+import socket
 import subprocess
 import sys
 import traceback
@@ -9,7 +11,7 @@ import traceback
 import pytest
 
 from tests.streams.repo import Repo, git, script, write
-from tests.support import eventually, run
+from tests.support import eventually, require, run
 from toolkit.sandbox.engine import engine_address
 from toolkit.sandbox.workspace_container import PROJECT_LABEL
 from toolkit.streams.runner import runner_for
@@ -301,8 +303,7 @@ def as_ordinary_user(work, home, uid=12345):
 
 
 def test_lfs_files_are_populated_and_land_as_pointers(contained):
-    if not shutil.which("git-lfs"):
-        pytest.skip("needs Git LFS")
+    require(shutil.which("git-lfs"), "Git LFS")
     contained.git("lfs", "install", "--local")
     contained.commit({".gitattributes": "*.bin filter=lfs -text\n", "big.bin": "large"})
     contained.create()
@@ -311,6 +312,23 @@ def test_lfs_files_are_populated_and_land_as_pointers(contained):
     assert (contained.root / "big.bin").read_text() == "larger" and "oid sha256" in contained.git(
         "show", "HEAD:big.bin"
     )
+
+
+def test_a_streams_lfsconfig_sends_the_host_to_no_server(contained):
+    require(shutil.which("git-lfs"), "Git LFS")
+    contained.git("lfs", "install", "--local")
+    contained.commit({".gitattributes": "*.bin filter=lfs -text\n"})
+    worktree = contained.create()
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 5\n"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        write(worktree / ".lfsconfig", f'[lfs]\nurl = {url}\n[remote "origin"]\nlfsurl = {url}\n')
+        write(worktree / "absent.bin", pointer)
+        contained.git("config", "lfs.activitytimeout", "1"), contained.git("config", "lfs.transfer.maxretries", "1")
+        contained.ok("commit", "a", "-mx")
+        (worktree / "absent.bin").unlink()
+        git(worktree, "restore", "absent.bin", check=False)
+        assert select.select([server], [], [], 0)[0] == []
 
 
 def test_gits_helpers_are_not_looked_for_in_the_worktree(contained, tmp_path, monkeypatch):

@@ -29,6 +29,10 @@ _STOCK_LFS = re.compile(r"git[- ]lfs (clean|smudge|filter-process)( --skip)?( --
 def guard_settings(configured: Mapping[str, str], primary: Path) -> dict[str, str]:
     """The overrides that make the `configured` settings safe in a worktree that a container writes."""
     settings = dict(_ALWAYS)
+    if any(key.startswith("filter.lfs.") for key in configured):
+        # Else the worktree's `.lfsconfig` would choose a server. Streams share the objects already fetched.
+        url = configured.get("lfs.url", "")
+        settings |= {"lfs.url": url, "lfs.pushurl": configured.get("lfs.pushurl", url)}
     for key, value in configured.items():
         section, name, driver = key.partition(".")[0], key.rpartition(".")[2], key.rpartition(".")[0]
         if section == "filter" and name in ("clean", "smudge", "process") and not _STOCK_LFS.fullmatch(value):
