@@ -27,7 +27,11 @@ def initialize(project: Project, host: bool, report: Report) -> None:
         written.extend([path] if created else [])
         report(f"{'Wrote' if created else 'Kept'} {path}")
 
-    ignored = [f"/{STATE_PATH}/"]
+    def ignore(*rules: str) -> None:
+        if _ignore(root, [f"/{STATE_PATH}/", *rules]):
+            written.append(".gitignore")
+            report("Added to .gitignore")
+
     if os.path.lexists(root / CONFIG_PATH):
         report(f"Kept {CONFIG_PATH}")
     else:
@@ -36,16 +40,14 @@ def initialize(project: Project, host: bool, report: Report) -> None:
             why = "it has submodules, which only streams on the host support"
             raise ToolkitError("Cannot set up containers for this project", why, "Run `codeless init --host`.")
         report(f"Branch: {branch}. Stack: {stack.name}. Streams will run {'on the host' if host else 'in containers'}.")
+        ignore(*stack.output)  # Before the config, since a rerun that finds one no longer looks at the stack.
         if stack.dockerfile and not host:
             write(_DOCKERFILE, stack.dockerfile)
         write(CONFIG_PATH, _config_text(branch, stack, host))
         if not stack.has_check:
             report("No test command was found: set `check` in the config, or nothing can land.")
-        ignored += stack.output
     config = load_config(root)
-    if _ignore(root, ignored):
-        written.append(".gitignore")
-        report("Added to .gitignore")
+    ignore()
     for name in PROMPTS:
         write(f"{config.prompts}/{name}.md", (_STARTER / f"{name}.md").read_text(encoding="utf-8"))
     if not any((root / config.directions).glob("*.md")):
