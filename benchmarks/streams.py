@@ -37,10 +37,10 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--streams", type=int, default=50)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--image", default=os.environ.get("TOOLKIT_TEST_BASE_IMAGE"))
-    parser.add_argument("--only", choices=["lifecycle", "status", "bash"])
+    parser.add_argument("--only", choices=["lifecycle", "status", "journal", "bash"])
     args = parser.parse_args(argv)
     print("| Work | Ours, ms | Bare, ms | Ours / bare | Target | Holds |\n|---|---|---|---|---|---|")
-    parts = {"lifecycle": _create_and_land, "status": _status, "bash": _bash}
+    parts = {"lifecycle": _create_and_land, "status": _status, "journal": _journal, "bash": _bash}
     for name in [args.only] if args.only else parts:
         with tempfile.TemporaryDirectory() as scratch:
             root = Path(scratch).resolve() / "project"
@@ -105,6 +105,24 @@ def _status(root: Path, args: argparse.Namespace) -> Iterator[Row]:
             "2x",
             ours <= 2 * bare,
         )
+
+
+def _journal(root: Path, args: argparse.Namespace) -> Iterator[Row]:
+    _make_repository(root, 10, 1)
+    _configure(root, None)
+    stream = create_stream(Project.discover(root), "s0", _quiet)
+    times = []
+    for entries in (1_000, 10_000):
+        notes = (f"## 2030-01-01 — Note {n}\n\n{'Some words. ' * 40}\n\n```sh\nmake\n```\n\n" for n in range(entries))
+        stream.proposal_path.with_name("planner.md").write_text("".join(notes), encoding="utf-8")
+        times.append(statistics.median(_time(partial(_run, root, CODELESS, "status")) for _ in range(args.rounds)))
+    yield (
+        "`status`, a journal of 10,000 entries beside one of 1,000",
+        times[1],
+        times[0],
+        "10x",
+        times[1] <= 10 * times[0],
+    )
 
 
 def _bash(root: Path, args: argparse.Namespace) -> Iterator[Row]:
