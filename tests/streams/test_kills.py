@@ -11,7 +11,7 @@ import pytest
 
 from tests.streams.repo import git, proposal, script, write
 from tests.support import eventually
-from toolkit.streams import process
+from toolkit.streams import process, rebase
 
 CHANGING_EVENTS = {"os.rename", "os.link", "os.remove", "os.rmdir"}
 CHANGING_GIT = {"add", "rebase", "merge", "update-ref", "--local"}
@@ -138,6 +138,23 @@ def test_git_killed_half_way_through_the_rebase(repo, gate):
     assert repo.git("show", "--format=", "--name-only") == "a.txt"
     rescued = repo.git("for-each-ref", "--format=%(refname)", "refs/codeless")
     assert rescued in done.err and repo.git("show", f"{rescued}:written since.txt") == "mine"
+
+
+@pytest.mark.parametrize("stale", ["before", "meanwhile"])
+def test_a_stale_head_lock_leaves_the_streams_files_as_they_were(repo, monkeypatch, stale):
+    repo.ready_to_land()
+    repo.commit({"shared.txt": "two\n"})
+    lock, start = repo.root / ".git/worktrees/a/HEAD.lock", rebase.start
+    with monkeypatch.context() as patch:
+        if stale == "before":
+            lock.touch()
+        else:
+            patch.setattr(rebase, "start", lambda *args: (lock.touch(), start(*args)))
+        assert "HEAD.lock" in repo.refused("land", "a")
+    assert git(repo.worktree(), "status", "--porcelain") == ""
+    lock.unlink()
+    repo.ok("land", "a")
+    assert repo.git("show", "--format=", "--name-only") == "a.txt"
 
 
 def test_the_fast_forward_outlives_a_kill(repo, gate):

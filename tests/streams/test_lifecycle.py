@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.streams.repo import SLUGS, Repo, git, proposal, script, write
-from tests.support import run
+from tests.support import require, run
 
 
 def test_create_prepares_a_stream_and_says_what_comes_next(repo):
@@ -182,8 +182,7 @@ def test_a_worktree_of_the_users_own_is_no_stream(repo):
 def test_lfs_files_are_populated_or_the_lack_of_lfs_is_named(repo):
     repo.commit({".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"})
     assert "Git LFS" in repo.refused("create", "a")
-    if not shutil.which("git-lfs"):
-        pytest.skip("needs Git LFS")
+    require(shutil.which("git-lfs"), "Git LFS")
     repo.git("lfs", "install", "--local")
     repo.commit({"big.bin": "large content"})
     assert (repo.create() / "big.bin").read_text() == "large content"

@@ -74,8 +74,9 @@ def _require_ready(stream: Stream, integration: Git, base: str, lock: LandLock |
     stream.verify(rebasing=True)
     assert stream.admin_dir
     for admin in (stream.admin_dir, Path(integration("rev-parse", "--absolute-git-dir"))):
-        if (admin / "index.lock").exists():
-            raise ToolkitError(what, f"{admin / 'index.lock'} exists", "If no git command is running, delete it.")
+        for git_lock in (admin / "index.lock", admin / "HEAD.lock"):
+            if git_lock.exists():
+                raise ToolkitError(what, f"{git_lock} exists", "If no git command is running, delete it.")
     # A fast-forward that was killed after writing the files, but before moving the branch, only needs finishing.
     half_merged = lock and lock.checked and integration.attempt("diff", "--quiet", lock.checked, "--").code == 0
     if not half_merged:

@@ -20,6 +20,10 @@ def start(stream: Stream, base: str) -> None:
     done = stream.git.attempt("rebase", "--merge", "--no-fork-point", "--no-rerere-autoupdate", "--quiet", base)
     if done.code and stream.rebase_dir() and not _unmerged(stream):
         stream.git("rebase", "--abort")  # Signing failed, say. The worktree was clean, so this loses nothing.
+    elif done.code and not stream.rebase_dir() and _index_matches(stream, base):
+        # Git checked out the base, could not move HEAD, and gave up. Left so, the stream's work would look undone.
+        stream.git.attempt("update-index", "-q", "--refresh")
+        stream.git("read-tree", "-m", "-u", base, "HEAD")
     _under_way(stream).unlink()
     _require_finished(stream, done)
 
@@ -39,6 +43,10 @@ def resume(stream: Stream, report: Report) -> None:
         raise _conflict(stream, unresolved)
     stage_everything(stream.git)
     _require_finished(stream, stream.git.attempt("rebase", "--continue"))
+
+
+def _index_matches(stream: Stream, commit: str) -> bool:
+    return stream.git.attempt("diff-index", "--cached", "--quiet", commit, "--").code == 0
 
 
 def _under_way(stream: Stream) -> Path:
