@@ -15,7 +15,8 @@ class Screen(contextlib.AbstractContextManager):
         self._tmux = ["tmux", "-u", "-f", os.devnull, "-S", str(socket)]
         env = {**(env or os.environ), "PS1": "$ ", "LC_ALL": "C.UTF-8"}
         env["PATH"] = f"{BIN}{os.pathsep}{env['PATH']}"
-        env.pop("NO_COLOR", None)
+        for name in ("NO_COLOR", "COLUMNS", "LINES"):  # The last two would override the pane's size.
+            env.pop(name, None)
         size = ["-x", str(width), "-y", str(height)]
         subprocess.run([*self._tmux, "new-session", "-d", *size, "-c", folder, "sh", "-i"], env=env, check=True)
         self.wait_for("$")
