@@ -91,7 +91,9 @@ class _Rounds:
         findings.expect(findings.counts[DEATHS] <= findings.counts[CONTAINER_KILLS], "Sessions died without a cause")
         findings.expect(self._medians[1] <= self._medians[0] * plan.most_slowdown, "Busy Sessions starved the others")
         findings.expect(self._memory[-1] <= self._memory[1] + plan.most_growth_mib, "Memory did not level off")
-        findings.expect(self._descriptors[-1] <= self._descriptors[0] + _SPARE_DESCRIPTORS, "Descriptors leaked")
+        # A worker that is still starting or being removed holds several for a moment.
+        most = self._descriptors[0] + _SPARE_DESCRIPTORS
+        findings.expect_none(lambda: list(range(most, self._orchestrator.descriptors())), "Descriptors")
 
     def _round_beside_busy_sessions(self) -> None:
         busy = [self._orchestrator.ask("exec", script=each, wait=False)["sessionId"] for each in _BUSY_CELLS]

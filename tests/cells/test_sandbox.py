@@ -1,6 +1,7 @@
 """What confines a worker, and what is left when things are killed."""
 
 import asyncio
+import gc
 import json
 import os
 import signal
@@ -12,7 +13,9 @@ import pytest
 
 from tests.support import eventually
 from toolkit import CodeMode
+from toolkit.errors import SandboxError
 from toolkit.sandbox import isolation
+from toolkit.sandbox.engine import connect
 from toolkit.sandbox.launch import DENO_VERSION
 from toolkit.sandbox.reaper import OWNER_LABEL
 
@@ -207,3 +210,14 @@ async def test_the_outer_realm_has_no_permission_left(start, monkeypatch, tmp_pa
     )
     monkeypatch.setattr("toolkit.codemode.engine.WORKER", worker)
     assert await (await start()).value("1") == ["NotCapable"] * 8
+
+
+def test_failed_connections_hold_no_descriptor(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
+    gc.collect()
+    before, errors = len(os.listdir("/dev/fd")), []
+    for _ in range(20):
+        with pytest.raises(SandboxError) as caught:
+            connect()
+        errors.append(caught.value)
+    assert len(os.listdir("/dev/fd")) < before + 10

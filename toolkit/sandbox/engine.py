@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import os
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -79,7 +80,11 @@ def _share_connections(api: "docker.APIClient") -> None:
 
 
 def _root_cause(error: BaseException) -> str:
-    while (inner := error.__cause__ or error.__context__) is not None:
+    """Also drops the variables of the failed calls: docker-py leaves a socket open there when it cannot connect."""
+    while True:
+        traceback.clear_frames(error.__traceback__)
+        if (inner := error.__cause__ or error.__context__) is None:
+            break
         error = inner
     return getattr(error, "strerror", None) or str(error)
 
