@@ -121,6 +121,8 @@ class Caller:
             raise Violation(f"Session {self._id} should have given {wanted[:200]}, not {str(answer)[:600]}")
         if self._faults.excuses_session(self._created):
             self._findings.count("Sessions lost or refused while the engine was down")
+            # If only the compiler of long Cells could not start, the Session itself may still be alive.
+            self._orchestrator.ask("cancel", session=self._id)
         else:
             self._findings.count(DEATHS)
             self._findings.progress(answer["error"]["message"])
