@@ -353,3 +353,16 @@ def test_gits_helpers_are_not_looked_for_in_the_worktree(contained, tmp_path, mo
     asking = {"input": b"url=https://localhost\n", "env": os.environ | {"GIT_TERMINAL_PROMPT": "0"}}
     assert subprocess.run(["git", "credential", "fill"], cwd=worktree, capture_output=True, **asking).returncode
     assert not ran.exists()
+
+
+def test_a_filter_set_up_only_for_stream_branches_is_switched_off_too(contained, tmp_path):
+    ran = tmp_path / "ran-on-host"
+    write(contained.root / ".git/for streams", '[filter "tidy"]\nclean = ./mark\n')
+    contained.git("config", "includeIf.onbranch:stream/**.path", "for streams")
+    contained.git("config", "includeIf.onbranch:other.path", "absent")
+    worktree = contained.create()
+    script(worktree / "mark", f"touch {ran}")
+    inside(contained, "echo 'shared.txt filter=tidy' >.gitattributes; echo two >shared.txt")
+    refusal = contained.cli("commit", "a", "-mx").err
+    git(worktree, "diff", check=False)
+    assert not ran.exists() and "tidy" in refusal

@@ -53,6 +53,20 @@ def guard_settings(configured: Mapping[str, str], primary: Path) -> dict[str, st
     return settings
 
 
+def drivers_of_other_branches(repository: Git) -> dict[str, str]:
+    """The filters, drivers and hooks behind `includeIf "onbranch:…"`, which a stream's branch may switch on."""
+    found = repository.fields("config", "--show-origin", "-z", "--get-regexp", r"^includeif\.onbranch:.*\.path$")
+    drivers = {}
+    for origin, entry in zip(found[::2], found[1::2], strict=True):
+        including = repository.folder / origin.removeprefix("file:")
+        file = including.parent / os.path.expanduser(entry.partition("\n")[2])
+        for line in repository.fields("config", "--file", str(file), "--includes", "-lz") if file.is_file() else ():
+            key, _, value = line.partition("\n")
+            if key.startswith(("filter.", "merge.", "diff.", "hook.")) and not _STOCK_LFS.fullmatch(value):
+                drivers[key] = value
+    return drivers
+
+
 def is_installed(admin: Path, settings: Mapping[str, str]) -> bool:
     file = admin / GUARD_FILE
     return file.exists() and file.read_bytes() == os.fsencode(config_text(settings))

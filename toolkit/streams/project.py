@@ -44,7 +44,9 @@ class Project:
 
     @cached_property
     def guard(self) -> dict[str, str]:
-        return git_guard.guard_settings(self.git_settings, self.primary)
+        by_branch = any(key.startswith("includeif.onbranch:") for key in self.git_settings)
+        drivers = git_guard.drivers_of_other_branches(self.git) if by_branch else {}
+        return git_guard.guard_settings(self.git_settings | drivers, self.primary)
 
     @property
     def primary(self) -> Path:
