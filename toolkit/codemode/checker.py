@@ -9,14 +9,13 @@ from toolkit.codemode.cell import Cell
 from toolkit.codemode.check_program import EarlierCell, History, declared_names, program_for
 from toolkit.codemode.check_report import OPENING, Finding
 from toolkit.codemode.compiler import Compiler, source_bytes
-from toolkit.codemode.connection import Worker
-from toolkit.codemode.result import Failure
+from toolkit.codemode.connection import START_SECONDS, Worker
+from toolkit.codemode.result import Failure, shut_down
 from toolkit.errors import ToolkitError
 from toolkit.sandbox.interface import Provider
 from toolkit.tools.registry import Registry
 
 CHECK_SECONDS = 30.0
-_START_SECONDS = 60
 _IDLE_SECONDS = 300
 _HISTORY_CHARACTERS = 256 * 1024
 _MAY_DECLARE = re.compile(r"\b(?:const|let|var|function|class|enum|namespace|module|type|interface)\b")
@@ -126,12 +125,12 @@ class Checker:
             self._worker = await _CheckWorker.start(self._provider)
         if self._closed or self._worker is None:
             self._stop()
-            raise Failure("cancellation", "CodeMode was shut down")
+            raise shut_down()
         return self._worker
 
     def _stop(self) -> None:
         if self._worker:
-            self._worker.end(Failure("cancellation", "CodeMode was shut down"))
+            self._worker.end(shut_down())
 
 
 class _CheckWorker(Worker):
@@ -142,7 +141,7 @@ class _CheckWorker(Worker):
         worker = cls()
         worker.sandbox = await provider.start(worker._receive, worker._exited, checker=True)
         try:
-            async with asyncio.timeout(_START_SECONDS):
+            async with asyncio.timeout(START_SECONDS):
                 await worker._next_reply()
         except BaseException:
             worker.end(Failure("runtime", "The checker did not start"))

@@ -10,7 +10,7 @@ from tree_sitter import Node
 from toolkit.codemode import hints, positions, syntax, wire
 from toolkit.codemode.connection import Worker
 from toolkit.codemode.pool import Pool
-from toolkit.codemode.result import Failure
+from toolkit.codemode.result import Failure, shut_down
 from toolkit.codemode.rewrite import Refused, Rewritten, rewrite
 
 MAX_CELL_BYTES = 1024 * 1024
@@ -82,7 +82,7 @@ class Compiler:
 
     def close(self) -> None:
         if self._spare:
-            self._spare.end(Failure("cancellation", "CodeMode was shut down"))
+            self._spare.end(shut_down())
 
     async def _strip(self, source: bytes, worker: Worker, thorough: bool) -> tuple[bytes, str | None]:
         if needs_spare(source):

@@ -14,7 +14,7 @@ from toolkit.sandbox.launch import DENO_VERSION
 from toolkit.tools.registry import Registry
 from toolkit.tools.tool import Tool
 
-_START_SECONDS = 60
+START_SECONDS = 60
 # Beyond what an honest worker's own limits allow.
 _MAX_CONSOLE_LINES = 1001
 _MAX_CONSOLE_BYTES = 512 * 1024
@@ -42,7 +42,7 @@ class Worker:
         worker = cls()
         worker.sandbox = await provider.start(worker._receive, worker._exited)
         try:
-            async with asyncio.timeout(_START_SECONDS):
+            async with asyncio.timeout(START_SECONDS):
                 _verify(wire.load_json((await worker._next_reply())[1]))
             worker.sandbox.connected()
             return worker

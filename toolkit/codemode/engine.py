@@ -15,7 +15,7 @@ from toolkit.codemode.checker import Checker, binding_kinds
 from toolkit.codemode.checkpoints import Checkpoint, Checkpoints
 from toolkit.codemode.compiler import Compiler, source_bytes
 from toolkit.codemode.pool import Pool
-from toolkit.codemode.result import CodeModeResult, Failure
+from toolkit.codemode.result import CodeModeResult, Failure, shut_down
 from toolkit.codemode.session import Services, Session
 from toolkit.codemode.sessions import Sessions
 from toolkit.errors import ToolkitError, UsageError
@@ -257,7 +257,7 @@ class CodeMode:
             why = f"All {self.max_sessions} Sessions are in use"
             raise Failure("capacity", f"{why}. Continue or cancel one, or raise max_sessions")
         if not self._open:
-            raise Failure("cancellation", "CodeMode was shut down")
+            raise shut_down()
 
     def _admit(self, name: str | None, tools: Registry | None, stream: str | None) -> Session:
         session = Session(self._services, tools or self.tools, name, stream)
@@ -310,7 +310,7 @@ class CodeMode:
                 self._notify(line)
         finally:
             for session in list(self.live.values()):
-                session.end(Failure("cancellation", "CodeMode was shut down"))
+                session.end(shut_down())
             self._services.compiler.close()
             await self._services.checker.aclose()
             await self.pool.aclose()

@@ -7,7 +7,7 @@ from collections import deque
 from toolkit.codemode import wire
 from toolkit.codemode.cell import Cell
 from toolkit.codemode.connection import Worker
-from toolkit.codemode.result import Failure
+from toolkit.codemode.result import Failure, shut_down
 from toolkit.codemode.rewrite import rewrite
 from toolkit.codemode.syntax import parse
 from toolkit.errors import SandboxError, ToolkitError
@@ -19,7 +19,6 @@ WARM_WORKERS = 2
 _REFILL_DELAY_SECONDS = 0.02
 # Has V8 compile the paths that every Cell takes. It declares nothing.
 _WARM_UP = b"try { await tools.warmUp({a: [1]}) } catch {} ({a: [1, 'b']})"
-_CLOSED = Failure("cancellation", "CodeMode was shut down")
 
 
 class Pool:
@@ -65,7 +64,7 @@ class Pool:
         if self._refill:
             self._refill.cancel()
         for worker in list(self._ready):
-            worker.end(_CLOSED)
+            worker.end(shut_down())
         for task in self._starting:
             task.cancel()
         await asyncio.gather(*self._starting, return_exceptions=True)
@@ -97,17 +96,17 @@ class Pool:
             await worker.ask(wire.STRIP, b"let a: number")
             await worker.run(rewrite(_WARM_UP, parse(_WARM_UP)).code, Cell(0, "", None, True), Registry())
         except BaseException:
-            worker.end(_CLOSED)
+            worker.end(shut_down())
             raise
         return worker
 
     def _offer(self, worker: Worker) -> None:
         if self._closed:
-            worker.end(_CLOSED)
+            worker.end(shut_down())
         elif turn := self._next_in_line():
             turn.set_result(worker)
         elif self.is_full:  # Whoever it was started for has given up.
-            worker.end(_CLOSED)
+            worker.end(shut_down())
         else:
             self._ready.append(worker)
             worker.on_end = lambda failure: self._forget(worker)

@@ -28,6 +28,10 @@ class Failure(Exception):
         return f"{self.code}: {self.message}"
 
 
+def shut_down() -> Failure:
+    return Failure("cancellation", "CodeMode was shut down")
+
+
 @dataclass(frozen=True, slots=True)
 class CodeModeResult:
     result: Literal["success", "pending", "failed"]
