@@ -9,7 +9,7 @@ RUN cd /tmp/wheels \
     && if ls ./*.whl >/dev/null 2>&1; then export PIP_NO_INDEX=1 PIP_FIND_LINKS=.; fi \
     && python3 -m venv /opt/toolkit/venv \
     && /opt/toolkit/venv/bin/pip install --quiet --no-cache-dir --disable-pip-version-check \
-        --require-hashes --only-binary :all: -r requirements.txt
+        --no-deps --require-hashes --only-binary :all: -r requirements.txt
 
 FROM ${BASE_IMAGE}
 RUN command -v git >/dev/null || { \

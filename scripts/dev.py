@@ -29,10 +29,11 @@ def set_up() -> None:
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print("Installing the locked dependencies into .venv ...", file=sys.stderr)
-    install = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    # The lock is complete. Left to resolve it again, pip 23 takes `name[extra]` for a package that is not pinned.
+    install = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
     steps = [
         [*install, "--require-hashes", "-r", "requirements-dev.txt"],
-        [*install, "--no-deps", "--no-build-isolation", "--editable", "."],
+        [*install, "--no-build-isolation", "--editable", "."],
     ]
     if not (VENV / "bin" / "pip").exists():
         steps.insert(0, [sys.executable, "-m", "venv", str(VENV)])
