@@ -59,6 +59,7 @@ async def test_sessions_run_over_tls_and_the_orchestrator_outlives_the_engine(en
     async with CodeMode(tools=[large, digest]) as codemode:
         script = "const text = (await tools.large({})).content[0].text; (await tools.digest({value: text})).content[0]"
         first = await codemode.execute(script)
+        assert first.error is None
         assert first.data["text"] == digest(text)
         assert (await codemode.execute("text", session_id=first.session_id)).data == text
 

@@ -1,5 +1,6 @@
 """A second private engine, which answers only TLS on loopback, and only to a client with a certificate."""
 
+import secrets
 import socket
 import subprocess
 
@@ -25,6 +26,7 @@ def make_certificates(folder):
 class TlsEngine:
     def __init__(self, folder):
         self._folder = folder
+        self._namespace = secrets.token_hex(8)  # Not the folder's name: containerd refuses an `_` at its end.
         self.certificates = make_certificates(folder / "certificates")
         # Bound but not listening, with SO_REUSEADDR as the engine's own socket has: nobody else is given the port.
         self._reservation = socket.socket()
@@ -41,7 +43,7 @@ class TlsEngine:
             --host {self.address} --tlsverify --tlscacert {keys}/ca.pem
             --tlscert {keys}/server-cert.pem --tlskey {keys}/server-key.pem
             --bridge=none --iptables=false --ip-forward=false --ip-masq=false --cgroup-parent=toolkit-test-tls
-            --containerd-namespace={folder.name} --containerd-plugins-namespace={folder.name}-plugins
+            --containerd-namespace={self._namespace} --containerd-plugins-namespace={self._namespace}-plugins
             --shutdown-timeout=1
         """
         with open(folder / "log", "w") as log:
