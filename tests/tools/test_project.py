@@ -11,12 +11,14 @@ from toolkit.tools.project import ProjectTools
 
 
 async def test_a_name_that_two_tools_claim_reaches_neither(tmp_path):
-    servers = {"a": ["b_c", "fine"], "a_b": ["c"], "codemode": ["execute"]}
+    servers = {"a": ["b_c", "fine", "twice", "twice"], "a_b": ["c"], "codemode": ["execute"]}
     configure(servers={name: serving(tmp_path, names) for name, names in servers.items()})
     async with ProjectTools(str(tmp_path)) as tools:
         await tools.refresh(patience=60)
         with pytest.raises(ToolError, match="Two tools are named 'a_b_c', from server 'a' and server 'a_b'"):
             await text(tools, "a_b_c")
+        with pytest.raises(ToolError, match="Two tools are named 'a_twice', both from server 'a'"):
+            await text(tools, "a_twice")
         assert await text(tools, "a_fine") == "fine"
         assert "codemode_execute" not in tools.registry.in_cells
 

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.tools.helpers import alive, configure, logged, scripted, text, until
+from tests.tools.helpers import alive, configure, logged, scripted, serving, text, until
 from toolkit.errors import ToolError
 from toolkit.tools.project import ProjectTools
 
@@ -37,6 +37,31 @@ async def test_protocol_errors_and_malformed_answers_fail_one_call(tmp_path):
                 await text(tools, "s_echo", reply=reply)
         results = await asyncio.gather(*(tools.registry.call("s_echo", {"n": n}) for n in range(2000)))
         assert [each.structured_content["n"] for each in results] == list(range(2000))
+
+
+async def test_an_invalid_definition_costs_only_its_tool(tmp_path):
+    sound = deep = {"type": "object"}
+    for _ in range(150):
+        deep = sound | {"properties": {"a": deep}}
+    faults = {
+        "untyped": {"inputSchema": {}},
+        "bare": {},
+        "array": {"inputSchema": sound, "outputSchema": {"type": "array"}},
+        "deep": {"inputSchema": deep},
+        "required": {"inputSchema": sound | {"required": True}},
+        "numbered": {"inputSchema": sound, "description": 1},
+        "cut": {"inputSchema": sound | {"properties": {"\ud83d": {}}}},
+    }
+    unused_fault = {"name": "last", "inputSchema": sound, "icons": 1}
+    listed = ["first", *({"name": name} | each for name, each in faults.items()), None, unused_fault]
+    configure(servers={"s": serving(tmp_path, listed)})
+    async with ProjectTools(str(tmp_path)) as tools:
+        for name in faults:
+            with pytest.raises(ToolError, match=f"'s_{name}' is left out"):
+                await text(tools, f"s_{name}")
+        assert [await text(tools, tool.name) for tool in tools.servers["s"].tools] == ["first", "last"]
+        assert "'s_untyped' is left out: its definition is not valid MCP (inputSchema.type: " in tools.notices[0]
+        assert tools.notices[5:] == ["3 more tools are left out. A call to one says why."]
 
 
 async def test_half_an_emoji_fails_one_call_and_not_the_connection(tmp_path):
@@ -156,6 +181,10 @@ async def test_variables(tmp_path, monkeypatch):
             "good": scripted("${SET}", "$SET", A="${SET:-x}", B="${UNSET:-x}", C="${EMPTY:-x}${EMPTY}"),
             "unset": scripted("${SET}", A="${UNSET}"),
             "loud": {"command": "sh", "args": ["-c", 'echo "$0" >&2', "${SET}"]},
+            "empty": {"command": "${EMPTY}"},
+            "args": scripted("${UNSET}"),
+            "url": {"url": "http://127.0.0.1/${SET}/${UNSET}"},
+            "headers": {"url": "http://127.0.0.1/", "headers": {"A": "${SET}${UNSET}"}},
         }
     )
     async with ProjectTools(str(tmp_path)) as tools:
@@ -165,3 +194,7 @@ async def test_variables(tmp_path, monkeypatch):
         await tools.refresh(patience=60)
         assert "`env.A` uses ${UNSET}, which is not set" in tools.notices[0]
         assert "stderr: ${SET}" in tools.notices[1]
+        assert "its `command` is empty" in tools.notices[2]
+        for key, notice in zip(["args", "url", "headers.A"], tools.notices[3:], strict=True):
+            assert f"`{key}` uses ${{UNSET}}" in notice
+        assert "s3cret" not in str(tools.notices)

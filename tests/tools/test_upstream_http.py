@@ -18,12 +18,13 @@ TOKEN = {"Authorization": "Bearer s3cret"}
 
 
 @asynccontextmanager
-async def web_server(era, events, port=0):
+async def web_server(era, events, port=0, more_tools=()):
     """A server of the `mcp` package that demands a token. It appends what happens to `events`."""
     names, bus = ["big", "hang", "grow"], InMemorySubscriptionBus()
 
     async def list_tools(context, params):
-        return types.ListToolsResult(tools=[types.Tool(name=name, input_schema={"type": "object"}) for name in names])
+        tools = [types.Tool(name=name, input_schema={"type": "object"}) for name in names]
+        return types.ListToolsResult(tools=[*tools, *more_tools])
 
     async def call_tool(context, params):
         events.append(params.name)
@@ -85,6 +86,20 @@ async def test_large_results_cancellation_list_changes_and_a_restart(tmp_path, m
         async with web_server(era, events, port):
             assert (await tools.registry.call("web_big", {})).content
             assert (events.count("hang"), events.count("big")) == (2, 2)
+
+
+async def test_a_modern_server_keeps_any_output_schema_and_loses_only_invalid_tools(tmp_path):
+    def tool(name, output=None, **schema):
+        return types.Tool(name=name, input_schema={"type": "object", **schema}, output_schema=output)
+
+    header = {"a": {"type": "string", "x-mcp-header": "not a token"}}
+    more = [tool("array", {"type": "array"}), tool("odd", required=[{}]), tool("header", properties=header)]
+    async with web_server("modern", [], more_tools=more) as port:
+        configure(servers={"web": {"url": f"http://127.0.0.1:{port}/mcp", "headers": TOKEN}})
+        async with ProjectTools(str(tmp_path)) as tools:
+            await tools.refresh(patience=60)
+            assert tools.registry.in_cells["web_array"].output_schema == {"type": "array"}
+            assert [notice.split("'")[1] for notice in tools.notices] == ["web_odd", "web_header"]
 
 
 async def test_refusals_are_explained_without_secrets(tmp_path, monkeypatch):

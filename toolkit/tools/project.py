@@ -21,6 +21,7 @@ from toolkit.tools.workspace import HostWorkspace, Workspace, workspace_tools
 # How long a starting server may delay those who want the whole list. A call to one of its tools waits for longer.
 _PATIENCE_SECONDS = 5.0
 _LOOKS_AT_ALL_TOOLS = re.compile(r"""\btools\b(?!\.\w|\[["'][^"']*["']\])""")
+_MOST_TOOL_NOTICES = 5
 _ALLOWED_IN_A_CONTAINER = ("write", "edit", "bash", "secrets")
 
 
@@ -55,7 +56,7 @@ class ProjectTools:
         self._stamps: object = None
         self._error: ToolkitError | None = None
         self._settings_notices: list[str] = []
-        self._clashes: dict[str, str] = {}
+        self._left_out: dict[str, str] = {}
         self._stopping: set[asyncio.Task[None]] = set()
         self.registry = self.registry_with_default(default_exposure)
 
@@ -137,7 +138,7 @@ class ProjectTools:
         upstream = self._upstream_tools()
         problems = [str(self._error)] if self._error else self._settings_notices
         failures = [server.failure for server in self.servers.values() if server.failure]
-        before, self.notices = self.notices, [*problems, *failures, *list(self._clashes.values())[:5]]
+        before, self.notices = self.notices, [*problems, *failures, *_first_few(list(self._left_out.values()))]
         for view, registry in self._views.items():
             self._fill(registry, view, upstream)
         for notice in self.notices:
@@ -161,25 +162,36 @@ class ProjectTools:
         for server, tool in offered:
             if counts[tool.name] > 1:
                 owners.setdefault(tool.name, ["CodeMode"] * (tool.name in RESERVED_NAMES)).append(f"server {server!r}")
-        self._clashes = {
-            name: f"Two tools are named {name!r}, from {' and '.join(sources[:2])}. Rename one, or its server."
-            for name, sources in owners.items()
+        self._left_out = {
+            name: f"The tool {name[:100]!r} is left out: its definition is not valid MCP ({why[:200]}). "
+            f"Update server {server.name!r}, or tell its maker."
+            for server in self.servers.values()
+            for name, why in server.invalid.items()
         }
+        for name, (first, second, *_) in owners.items():
+            clash = f"from {first} and {second}. Rename one, or its server."
+            clash = clash if first != second else f"both from {first}. Update it, or tell its maker."
+            self._left_out[name] = f"Two tools are named {name!r}, {clash}"
         return [tool for _, tool in offered if tool.name not in owners]
 
     async def _find_missing(self, name: str) -> None:
         if self._error:
             raise ToolError(str(self._error))
-        if name in self._clashes:
-            raise ToolError(self._clashes[name])
         if self._host and name in ("write", "edit", "bash") and name not in self.settings.allow:
             raise ToolError(f"There is no tool named {name!r}", next_step="The user can add it to the setting `allow`.")
         # `git_hub_x` may belong to `git_hub` or to `git`.
         owners = sorted((each for each in self.servers if name.startswith(f"{each}_")), key=len, reverse=True)
         for server in [self.servers[each] for each in owners]:
             await server.update()
-            if any(tool.name == name for tool in server.tools):
-                return
+            if name in self._left_out or any(tool.name == name for tool in server.tools):
+                break
+        if name in self._left_out:
+            raise ToolError(self._left_out[name])
+
+
+def _first_few(notices: list[str]) -> list[str]:
+    more = len(notices) - _MOST_TOOL_NOTICES
+    return notices[:_MOST_TOOL_NOTICES] + [f"{more} more tools are left out. A call to one says why."] * (more > 0)
 
 
 def _stamp(path: str) -> tuple[int, ...] | None:

@@ -17,6 +17,7 @@ from toolkit.tools.tool import Tool, ToolResult
 
 if TYPE_CHECKING:
     from toolkit.tools.upstream_connection import Connection
+    from toolkit.tools.upstream_listing import Listing
 
 _ANCESTORS = "TOOLKIT_UPSTREAM_OF"
 
@@ -27,6 +28,8 @@ class Upstream:
         self.settings = settings
         self.tools: list[Tool] = []
         """The latest list. It outlasts a crash, since calling one of them restarts the server."""
+        self.invalid: dict[str, str] = {}
+        """What is wrong with each tool that was left out of that list, by the name that it would have."""
         self.listed = False
         self.failure = ""
         """Why the latest start failed, if it did."""
@@ -119,6 +122,8 @@ class Upstream:
 
     def _expanded(self) -> Expanded:
         settings = Expanded(self.settings)
+        if not (settings.server.command or settings.server.url):
+            raise ToolkitError(f"its `{'url' if self.settings.url else 'command'}` is empty once its variables are in")
         if self.settings.command:
             # A toolkit that is listed among its own servers would start copies of itself without end.
             mark = hashlib.sha256(ascii((self.name, self.settings.command)).encode()).hexdigest()[:12]
@@ -128,13 +133,14 @@ class Upstream:
             settings.server.env[_ANCESTORS] = " ".join([*ancestors, mark])
         return settings
 
-    def _set_tools(self, settled: asyncio.Event, listing: list[dict[str, Any]]) -> None:
+    def _set_tools(self, settled: asyncio.Event, offered: "Listing") -> None:
+        listing, invalid = offered.tools, {f"{self.name}_{name}": why for name, why in offered.invalid.items()}
         if self.settings.read_only:
             listing = [each for each in listing if each.get("annotations", {}).get("readOnlyHint") is True]
         settled.set()
-        if listing == self._listing and self.listed and not self.failure:
+        if (listing, invalid) == (self._listing, self.invalid) and self.listed and not self.failure:
             return
-        self._listing, self.listed, self.failure = listing, True, ""
+        self._listing, self.invalid, self.listed, self.failure = listing, invalid, True, ""
         self.tools = [
             Tool(
                 name=f"{self.name}_{each['name']}",

@@ -19,10 +19,9 @@ from toolkit.errors import ToolError, ToolkitError
 from toolkit.settings.variables import Expanded
 from toolkit.tools.tool import ToolResult
 from toolkit.tools.upstream_http import WebChannel
+from toolkit.tools.upstream_listing import Lister, Listing, first_problem
 from toolkit.tools.upstream_stdio import ServerProcess
 
-_MOST_TOOLS = 20_000
-_MOST_PAGES = 2_000
 _STDERR_SHOWN = 600
 _CLOSING_SECONDS = 8
 _RELIST_PAUSE_SECONDS = 0.05
@@ -37,9 +36,7 @@ class SessionExpired(ToolError):
 
 
 class Connection:
-    def __init__(
-        self, name: str, settings: Expanded, project: str, on_tools: Callable[[list[dict[str, Any]]], None]
-    ) -> None:
+    def __init__(self, name: str, settings: Expanded, project: str, on_tools: Callable[[Listing], None]) -> None:
         self.usable = False
         self._name = name
         self._settings = settings
@@ -50,6 +47,7 @@ class Connection:
         self._ended = asyncio.Event()
         self._stale = asyncio.Event()
         self._listing = asyncio.Lock()
+        self._lister = Lister()
         self._scope = anyio.CancelScope()
         self._process = ServerProcess(self._end)
         self._web = WebChannel()
@@ -104,7 +102,7 @@ class Connection:
                 # On a failure the last list stands, and calls will tell what is wrong.
                 with suppress(MCPError, ToolkitError, ValueError, TimeoutError):
                     with anyio.fail_after(self._settings.server.startup_timeout_seconds):
-                        self._on_tools(await _list_tools(self._client))
+                        self._on_tools(await self._lister.fetch(self._client))
 
     async def _serve(self, mode: str) -> None:
         server = self._settings.server
@@ -114,6 +112,7 @@ class Connection:
             client_info=types.Implementation(name="toolkit", version=version("toolkit")),
             message_handler=self._on_message,
             validate_tool_results=False,
+            middleware=[self._lister.screen],
             cache=None,
         )
         async with client, anyio.create_task_group() as tasks:
@@ -124,7 +123,7 @@ class Connection:
                 self._call = self._process.calls.call
             if modern and offered and offered.list_changed:
                 tasks.start_soon(self._listen, client)
-            tools = await _list_tools(client)
+            tools = await self._lister.fetch(client)
             self._scope.deadline = float("inf")
             self._client, self.usable = client, not self._ended.is_set()
             self._on_tools(tools)
@@ -183,8 +182,7 @@ class Connection:
         elif isinstance(error, OSError) and self._settings.server.command:
             why = f"cannot run {self._settings.server.command}: {error.strerror}"
         elif isinstance(error, pydantic.ValidationError):
-            problem = error.errors()[0]
-            why = f"its answer is not valid MCP ({'.'.join(map(str, problem['loc']))}: {problem['msg']})"
+            why = f"its answer is not valid MCP ({first_problem(error)})"
         else:
             why = self._web.refusal or str(error) or type(error).__name__
         return self._settings.redact(why)
@@ -192,21 +190,3 @@ class Connection:
     def _last_words(self) -> str:
         text = " ".join(self._settings.redact(self._process.stderr.decode(errors="replace")).split())
         return f" (stderr: {text[-_STDERR_SHOWN:]})" if text else ""
-
-
-async def _list_tools(client: Client) -> list[dict[str, Any]]:
-    tools: list[dict[str, Any]] = []
-    cursors: set[str | None] = set()
-    cursor = None
-    while cursor not in cursors and len(cursors) < _MOST_PAGES and len(tools) <= _MOST_TOOLS:
-        cursors.add(cursor)
-        try:
-            page = await client.list_tools(cursor=cursor)
-        except MCPError as error:
-            if error.code == types.METHOD_NOT_FOUND and client.server_capabilities.tools is None:
-                return []
-            raise
-        tools += [tool.model_dump(by_alias=True, exclude_none=True) for tool in page.tools]
-        if not (cursor := page.next_cursor):
-            return tools
-    raise ToolkitError(f"its list of tools does not end, or has more than {_MOST_TOOLS}")
