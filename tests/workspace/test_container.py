@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.tools.helpers import until
 from tests.workspace.conftest import Tools, make, start_container
 from toolkit.errors import ToolError
 from toolkit.sandbox.attach import AttachedStream
@@ -14,7 +15,7 @@ from toolkit.tools.workspace import ContainerWorkspace
 from toolkit.tools.workspace.container_files import parse_listings
 
 
-async def test_another_user_a_restart_and_a_stop(docker_client, base_image, root):
+async def test_another_user_a_restart_and_a_stop(docker_client, base_image, root, monkeypatch):
     make(root, {"open": "needle", "shut": "needle", "private/a": "needle"})
     root.chmod(0o777)
     (root / "shut").chmod(0o600)
@@ -30,6 +31,15 @@ async def test_another_user_a_restart_and_a_stop(docker_client, base_image, root
                 await call
         container.restart(timeout=0)  # It blocks the loop, so the next call is handed a dead shell.
         assert await tools.read(path="open") == "needle"
+        with monkeypatch.context() as patch:
+            send = AttachedStream.write
+            patch.setattr(AttachedStream, "write", lambda self, data: send(self, data[:50_000]))
+            writing = asyncio.create_task(workspace.write("new", b"new" * 50_000))
+            await until(lambda: [draft for draft in root.glob(".toolkit-*") if draft.stat().st_size])
+        container.restart(timeout=0)
+        with pytest.raises(ToolError, match="has stopped"):
+            await writing
+        assert [each["name"] for each in (await tools.ls())["entries"]] == ["open", "private", "shut"]
         started = asyncio.Event()
         running = asyncio.create_task(workspace.run("echo; sleep 1000", lambda data: started.set(), print))
         await started.wait()

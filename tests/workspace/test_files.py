@@ -2,11 +2,14 @@ import asyncio
 import base64
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support import eventually
 from tests.workspace.conftest import Tools, make
 from toolkit.errors import ToolError
 from toolkit.tools.registry import Registry
@@ -163,6 +166,27 @@ async def test_changes_are_atomic_and_keep_mode_bom_and_line_endings(tools, root
     assert sorted(os.listdir(root)) == ["mixed", "run"]
 
 
+def test_a_write_that_is_killed_leaves_the_old_file_and_no_draft(container_id, root):
+    make(root, {"a": "old"})
+    program = f"""
+import asyncio, os, time
+from toolkit.sandbox.attach import AttachedStream
+from toolkit.tools.workspace import *
+os.replace = lambda *args, **options: time.sleep(600)
+send = AttachedStream.write
+AttachedStream.write = lambda self, data: send(self, data[:50_000])
+workspace = ContainerWorkspace({container_id!r}, {str(root)!r}) if {container_id!r} else HostWorkspace({str(root)!r})
+asyncio.run(workspace.write("a", b"new" * 50_000))
+"""
+    with subprocess.Popen([sys.executable, "-c", program]) as engine:
+        try:
+            eventually(lambda: len(os.listdir(root)) == 2, 60)
+        finally:
+            engine.kill()
+    eventually(lambda: os.listdir(root) == ["a"])
+    assert (root / "a").read_text() == "old"
+
+
 async def test_edits_at_once_all_count(tools, root):
     make(root, {"a": "".join(f"<{n}>" for n in range(10))})
     await asyncio.gather(*(tools.edit(path="a", oldText=f"<{n}>", newText=str(n)) for n in range(10)))
@@ -170,7 +194,7 @@ async def test_edits_at_once_all_count(tools, root):
 
 
 async def test_bytes_go_in_and_out_unchanged(workspace, root):
-    for data in [b"", bytes(range(256)) * 12_000]:
+    for data in [b"", b"-v %s \\0 '", bytes(range(256)) * 117, bytes(range(256)) * 12_000, b""]:
         await workspace.write("a/b", data)
         assert await workspace.read("a/b") == data == (root / "a/b").read_bytes()
     await refused(workspace.write("a", b"touch ran\n" * 50_000), "is a directory")

@@ -21,7 +21,8 @@ _MOST_IDLE = 8
 
 # The engine cannot kill an exec, but closes its stdin when we disconnect, even by dying. So `cat` stands before the
 # shell and then kills the exec's whole process session, which also has the groups that programs like `timeout` split
-# off. The traps are for scripts that end with `kill 0`.
+# off. The traps are for scripts that end with `kill 0`. With seconds of grace in `$1`, the shell first gets the end of
+# its input too, and exits once its script has finished.
 _SUPERVISOR = r"""
 stop() {
   for each in /proc/[0-9]*; do
@@ -32,7 +33,8 @@ stop() {
   kill -9 0
 }
 trap : HUP INT TERM
-{ trap '' HUP INT TERM; cat; stop; } | { trap : HUP INT TERM; sh -s $$; stop; }
+{ trap '' HUP INT TERM; cat; [ "$1" = 0 ] || { exec >&-; sleep "$1"; }; stop; } |
+  { trap : HUP INT TERM; sh -s $$; stop; }
 """
 # `tk_left` tells whether the last script left a process that is in our session or could write to our output.
 _PRELUDE = rb"""
@@ -49,6 +51,8 @@ tk_left() {
   return 1
 }
 """
+_NO_BACKGROUND_JOBS = b"tk_note() { :; }; tk_left() { return 1; }\n"
+_GRACE_SECONDS = 10
 _STAY_FOR_BACKGROUND_JOBS = b"while tk_left; do sleep 2; done; exit\n"
 _ENDING = re.compile(rb"(\d{3})([01])")
 _ENDING_BYTES = 4
@@ -57,8 +61,11 @@ _ENDING_BYTES = 4
 class ContainerShells:
     """As many shells as there are scripts at once. One that is lost, as when the container restarts, is replaced."""
 
-    def __init__(self, container_id: str) -> None:
+    def __init__(self, container_id: str, *, brief: bool = False) -> None:
+        """`brief` is for scripts that start no background job and end soon. When we cancel one or die, it sees the
+        end of its stdin, and has some seconds to clear up before it is killed."""
         self._container_id = container_id
+        self._brief = brief
         self._thread: ThreadPoolExecutor | None = None
         self._client: docker.DockerClient | None = None
         self._opening: set[asyncio.Task[_Shell]] = set()
@@ -119,13 +126,15 @@ class ContainerShells:
     async def _attach(self) -> "_Shell":
         self._thread = self._thread or ThreadPoolExecutor(1, "container-shell")
         shell = _Shell(await asyncio.get_running_loop().run_in_executor(self._thread, self._exec), self._forget)
+        shell.stream.write(_PRELUDE + _NO_BACKGROUND_JOBS * self._brief)
         self._all.add(shell)
         return shell
 
     def _exec(self) -> Any:
         self._client = self._client or connect()
         with engine_errors(_WHAT):
-            created = self._client.api.exec_create(self._container_id, ["sh", "-c", _SUPERVISOR], stdin=True)
+            command = ["sh", "-c", _SUPERVISOR, "sh", str(_GRACE_SECONDS if self._brief else 0)]
+            created = self._client.api.exec_create(self._container_id, command, stdin=True)
             return self._client.api.exec_start(created["Id"], socket=True)
 
     def _forget(self, shell: "_Shell") -> None:
@@ -140,7 +149,6 @@ class _Shell:
         self._on_close = on_close
         self._lost = False
         self.stream = AttachedStream(raw_socket, self._stdout, self._stderr, self._closed)
-        self.stream.write(_PRELUDE)
 
     async def run(self, job: "_Job", script: str) -> tuple[int, bool]:
         self._job = job

@@ -25,15 +25,21 @@ _EXISTS = '[ -e "$p" ] || exit 91; '
 _REGULAR = '[ -d "$p" ] && exit 93; [ -f "$p" ] || exit 94; '
 _READABLE = '[ -r "$p" ] || exit 95; '
 _PASSABLE = '[ -d "$p" ] || [ ! -e "$p" ] || exit 92; [ -x "$p" ] || [ ! -e "$p" ] || exit 95; '
-_READ = f'{_EXISTS}{_REGULAR}{_READABLE}exec head -c {LARGEST_FILE_BYTES + 1} <"$p"'
+_READ = f'{_EXISTS}{_REGULAR}{_READABLE}exec head <"$p" -c '
 _KIND = f'{_EXISTS}if [ -d "$p" ]; then printf d; elif [ -f "$p" ]; then printf f; fi'
 _LIST = f'{_EXISTS}{_PASSABLE}{_READABLE}cd "$p" || exit; set -- ./; {LIST_FOLDERS}'
-# The size is checked because a broken connection looks like the end of the data.
 _WRITE = f"""
-if [ -e "$p" ]; then {_REGULAR} [ -w "$p" ] || exit 95; cp -p "$p" "$draft"
+if [ -e "$p" ]; then {_REGULAR} [ -w "$p" ] || exit 95
+  cp -p --attributes-only "$p" "$draft" 2>/dev/null || cp -p "$p" "$draft"
 else [ -d "${{p%/*}}" ] || mkdir -p "${{p%/*}}"; fi &&
-cat >"$draft" && [ $(wc -c <"$draft") -eq "$size" ] && mv -f "$draft" "$p" || {{ rm -f "$draft"; exit 1; }}
+fill && mv -f "$draft" "$p" || {{ rm -f "$draft"; exit 1; }}
 """
+# Data this small goes in the script, which saves four programs and a round trip. Escaped, it still fits one argument.
+_LARGEST_INLINE_BYTES = 30_000
+_PRINTF_SPELLING = [
+    chr(code) if (32 <= code < 127 or code == 10) and chr(code) not in "%\\'-" else f"\\{code:03o}"
+    for code in range(256)
+]
 # `readlink -f` needs the folders to exist, so the missing end of the path is put back afterwards.
 _RESOLVE = rf"""
 rest=; while [ ! -e "$p" ] && [ ! -L "$p" ]; do rest=/${{p##*/}}$rest; p=${{p%/*}}; done
@@ -47,14 +53,18 @@ class ContainerWorkspace(Workspace):
     def __init__(self, container_id: str, root: str | os.PathLike[str]) -> None:
         super().__init__(posixpath.normpath(root), self._collect)
         self.place = f"{container_id}:{self.root}"
-        self._shells = ContainerShells(container_id)
+        self._command_shells = ContainerShells(container_id)
+        self._file_shells = ContainerShells(container_id, brief=True)
+        self._lost_drafts: set[str] = set()
+        """Of writes during which the container stopped. The next file script removes them."""
         # Separate, so that long commands cannot keep a `read` waiting.
         self._command_turns = asyncio.Semaphore(_MOST_COMMANDS_AT_ONCE)
         self._file_turns = asyncio.Semaphore(_MOST_FILE_SCRIPTS_AT_ONCE)
 
     async def aclose(self) -> None:
         await super().aclose()
-        await self._shells.aclose()
+        await self._command_shells.aclose()
+        await self._file_shells.aclose()
 
     async def _resolve(self, relative: str) -> tuple[str, str]:
         fields = os.fsdecode(await self._collect(f"p={quote(f'./{relative}')}{_RESOLVE}")).split("\n\0")
@@ -62,21 +72,23 @@ class ContainerWorkspace(Workspace):
             raise OSError(errno.EIO, "the container's answer makes no sense")
         return fields[0], fields[1] + fields[2]
 
-    async def _read(self, relative: str) -> bytes:
-        data = await self._collect(_approach(relative) + _READ)
+    async def _read(self, relative: str, first: int) -> bytes:
+        data = await self._collect(f"{_approach(relative)}{_READ}{first or LARGEST_FILE_BYTES + 1}")
         if len(data) > LARGEST_FILE_BYTES:
             raise os_error(errno.EFBIG)
         return data
 
-    async def _write(self, relative: str, data: bytes) -> None:
-        draft = posixpath.join(".", posixpath.dirname(relative), f".toolkit-{os.urandom(8).hex()}")
-        script = f"{_approach(relative)}draft={quote(draft)} size={len(data)}{_WRITE}"
-        # Killing the script would leave its draft behind.
-        writing = asyncio.ensure_future(self._collect(script, data))
+    async def _write(self, relative: str, data: bytes, draft: str) -> None:
+        if len(data) <= _LARGEST_INLINE_BYTES:
+            fill, data = f"""printf '{data.decode("latin-1").translate(_PRINTF_SPELLING)}' >"$draft\"""", b""
+        else:  # The size is checked because a broken connection looks like the end of the data.
+            fill = f'cat >"$draft" && [ $(wc -c <"$draft") -eq {len(data)} ]'
+        draft = quote(posixpath.join(".", posixpath.dirname(relative), draft))
         try:
-            await asyncio.shield(writing)
-        finally:
-            await asyncio.wait([writing])
+            await self._collect(f"{_approach(relative)}draft={draft}; fill() {{ {fill}; }}{_WRITE}", data)
+        except ToolError:
+            self._lost_drafts.add(draft)
+            raise
 
     async def _kind(self, relative: str) -> Kind:
         kinds: dict[bytes, Kind] = {b"d": "directory", b"f": "file"}
@@ -89,7 +101,7 @@ class ContainerWorkspace(Workspace):
     async def _run(self, command: str, on_stdout: Output, on_stderr: Output) -> int:
         script = f'set -- -c -- {quote(command)}; command -v bash >/dev/null && exec bash "$@"; exec sh "$@"'
         async with self._command_turns:
-            return await self._in_root(script, b"", on_stdout, on_stderr)
+            return await self._in_root(self._command_shells, script, b"", on_stdout, on_stderr)
 
     async def _collect(self, script: str, stdin: bytes = b"") -> bytes:
         output, complaint = bytearray(), bytearray()
@@ -102,11 +114,14 @@ class ContainerWorkspace(Workspace):
         def keep_complaint(data: bytes) -> None:
             complaint.extend(data[: _LONGEST_COMPLAINT_BYTES - len(complaint)])
 
+        if lost := set(self._lost_drafts):
+            script = f"rm -f {' '.join(lost)} 2>/dev/null; {script}"
         try:
             async with self._file_turns, asyncio.timeout(_FILE_SCRIPT_SECONDS):
-                status = await self._in_root(script, stdin, keep, keep_complaint)
+                status = await self._in_root(self._file_shells, script, stdin, keep, keep_complaint)
         except TimeoutError:
             raise OSError(errno.EIO, f"the container did not answer within {_FILE_SCRIPT_SECONDS:g} s") from None
+        self._lost_drafts -= lost
         if status == _SYMLINK:
             raise SymlinkOnPath
         if status in _ERRORS:
@@ -115,9 +130,11 @@ class ContainerWorkspace(Workspace):
             raise OSError(errno.EIO, f"the container said {complaint.decode(errors='replace').strip()!r}")
         return bytes(output)
 
-    async def _in_root(self, script: str, stdin: bytes, on_stdout: Output, on_stderr: Output) -> int:
+    async def _in_root(
+        self, shells: ContainerShells, script: str, stdin: bytes, on_stdout: Output, on_stderr: Output
+    ) -> int:
         try:
-            return await self._shells.run(f"cd {quote(self.root)} || exit; {script}", stdin, on_stdout, on_stderr)
+            return await shells.run(f"cd {quote(self.root)} || exit; {script}", stdin, on_stdout, on_stderr)
         except SandboxError as error:
             raise ToolError(*error.args) from error
 

@@ -13,6 +13,7 @@ from toolkit.tools.workspace.paths import LARGEST_FILE_BYTES
 
 _ALWAYS_FITS_BYTES = LARGEST_RESULT_BYTES // 8  # JSON spells a byte with at most six.
 _TAIL_BYTES = 2000
+_STYLE_SAMPLE_BYTES = 64 * 1024  # Of a file that is replaced, only its BOM and its line endings matter.
 
 
 class Handlers:
@@ -43,7 +44,7 @@ class Handlers:
     async def write(self, path: str, content: str) -> ToolResult:
         async with self._workspace.changing:
             try:
-                old = await self._workspace.read(path, secrets=self._secrets)
+                old = await self._workspace.read(path, secrets=self._secrets, first=_STYLE_SAMPLE_BYTES)
             except ToolError:
                 old = b""  # Writing gives its own reason, if the path is at fault.
             data = text.encode_like(old, content, path)

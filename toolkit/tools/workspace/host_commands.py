@@ -5,13 +5,12 @@ import contextlib
 import os
 import shutil
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from typing import IO
 
 from toolkit.errors import ToolError
-from toolkit.tools.workspace import janitor
+from toolkit.tools.workspace.janitor import Janitor, kill_session
 
 _MOST_AT_ONCE = 32
 _PIPE_BYTES = 2**20  # The most that Linux lets a pipe hold, so one read empties it.
@@ -19,11 +18,10 @@ _POLL_SECONDS = 1.0
 
 
 class HostCommands:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, janitor: Janitor) -> None:
         self._root = root
         self._turns = asyncio.Semaphore(_MOST_AT_ONCE)
-        self._leaders: set[int] = set()
-        self._janitor: subprocess.Popen[bytes] | None = None
+        self._janitor = janitor
 
     async def run(self, command: str, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]) -> int:
         async with self._turns:
@@ -50,30 +48,13 @@ class HostCommands:
             try:
                 await ended
             except BaseException:
-                janitor.kill_session(process.pid)
+                kill_session(process.pid)
                 raise
             return process.returncode if process.returncode >= 0 else 128 - process.returncode
 
-    def close(self) -> None:
-        while self._leaders:
-            janitor.kill_session(self._leaders.pop())
-        if self._janitor:
-            self._janitor.kill()
-            self._janitor.communicate()
-            self._janitor = None
-
     def _start(self, command: str) -> "subprocess.Popen[bytes]":
         try:
-            if not self._janitor or self._janitor.poll() is not None:
-                self._janitor = subprocess.Popen(
-                    [sys.executable, "-I", "-S", janitor.__file__],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    bufsize=0,
-                    cwd="/",
-                    start_new_session=True,
-                )
+            self._janitor.start()
             process = subprocess.Popen(
                 [shutil.which("bash") or "/bin/sh", "-c", "--", command],
                 stdin=subprocess.DEVNULL,
@@ -84,26 +65,21 @@ class HostCommands:
             )
         except OSError as error:
             raise ToolError("Cannot run the command", str(error)) from None
-        self._leaders.add(process.pid)
-        self._tell_janitor()
+        self._janitor.leaders.add(process.pid)
+        self._janitor.tell()
         return process
 
     def _forget_when_gone(self, leader: int) -> None:
         """Once its group is empty, the number may be given to a process that is not ours."""
-        if leader not in self._leaders:
+        if leader not in self._janitor.leaders:
             return
         try:
             os.killpg(leader, 0)
         except OSError:
-            self._leaders.remove(leader)
-            self._tell_janitor()
+            self._janitor.leaders.remove(leader)
+            self._janitor.tell()
         else:
             asyncio.get_running_loop().call_later(_POLL_SECONDS, self._forget_when_gone, leader)
-
-    def _tell_janitor(self) -> None:
-        if self._janitor and self._janitor.stdin:
-            with contextlib.suppress(BrokenPipeError):
-                self._janitor.stdin.write(" ".join(map(str, self._leaders)).encode() + b"\n")
 
 
 class _Pipe:

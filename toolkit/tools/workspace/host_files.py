@@ -43,7 +43,7 @@ def kind(root: str, relative: str) -> Kind:
         os.close(folder)
 
 
-def read(root: str, relative: str, most: int = LARGEST_FILE_BYTES) -> bytes:
+def read(root: str, relative: str, most: int = LARGEST_FILE_BYTES, first: int = 0) -> bytes:
     parent, _, name = relative.rpartition("/")
     folder = open_folder(root, parent)
     try:
@@ -52,15 +52,14 @@ def read(root: str, relative: str, most: int = LARGEST_FILE_BYTES) -> bytes:
     finally:
         os.close(folder)
     try:
-        return _read_all(file, most)
+        return os.read(file, first) if first else _read_all(file, most)
     finally:
         os.close(file)
 
 
-def write(root: str, relative: str, data: bytes) -> None:
+def write(root: str, relative: str, data: bytes, draft: str) -> None:
     parent, _, name = relative.rpartition("/")
     folder = open_folder(root, parent, create=True)
-    draft = f".toolkit-{os.urandom(8).hex()}"
     try:
         try:
             old = _status(folder, name)

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
@@ -32,12 +33,19 @@ class Workspace(ABC):
         self._roots: tuple[str, ...] = (root,)
         self._searches = SearchPool(root, collect)
 
-    async def read(self, path: str, *, secrets: bool = False) -> bytes:
-        return await self._at("read", path, secrets, self._read)
+    async def read(self, path: str, *, secrets: bool = False, first: int = 0) -> bytes:
+        """The whole file, or only its `first` bytes."""
+        return await self._at("read", path, secrets, lambda relative: self._read(relative, first))
 
     async def write(self, path: str, data: bytes, *, secrets: bool = False) -> None:
         """Replaces the file in one step, keeping its mode, or makes it and its folders."""
-        await self._at("write", path, secrets, lambda relative: self._write(relative, data))
+        draft = f".toolkit-{os.urandom(8).hex()}"
+        writing = asyncio.create_task(self._at("write", path, secrets, lambda place: self._write(place, data, draft)))
+        try:
+            await asyncio.shield(writing)
+        except asyncio.CancelledError:
+            await asyncio.wait([writing])  # A cancelled write must not land on top of a later one.
+            raise
 
     async def kind(self, path: str, *, secrets: bool = False) -> Kind | None:
         """What the path leads to, or None if that does not exist."""
@@ -118,10 +126,11 @@ class Workspace(ABC):
         """The root and the path, both absolute and free of symlinks. The path need not exist."""
 
     @abstractmethod
-    async def _read(self, relative: str) -> bytes: ...
+    async def _read(self, relative: str, first: int) -> bytes: ...
 
     @abstractmethod
-    async def _write(self, relative: str, data: bytes) -> None: ...
+    async def _write(self, relative: str, data: bytes, draft: str) -> None:
+        """Writes a file named `draft` beside it, and renames that. No draft outlasts a failure or a killed engine."""
 
     @abstractmethod
     async def _kind(self, relative: str) -> Kind: ...

@@ -41,7 +41,7 @@ def line_range(text: str, offset: int, limit: int | None) -> str:
 
 def encode_like(old: bytes, text: str, path: str) -> bytes:
     """`text` with the BOM of `old`, and with CRLF if `old` has it throughout and `text` chooses nothing itself."""
-    if "\r" not in text and 0 < old.count(b"\r\n") == old.count(b"\n"):
+    if "\r" not in text and b"\r" in old and 0 < old.count(b"\r\n") == old.count(b"\n"):
         text = text.replace("\n", "\r\n")
     try:
         data = text.encode()
