@@ -90,11 +90,11 @@ async def test_a_container_whose_engine_went_down_as_it_was_created_is_removed_l
         outage.setattr(docker.APIClient, "remove_container", go_down)
         with pytest.raises(SandboxError):
             await Worker.start(provider)
-        await asyncio.gather(*provider._chores)
+        await asyncio.gather(*provider._requests._chores)
     async with contextlib.aclosing(provider):
         if then == "start":
             worker = await Worker.start(provider)
-            await asyncio.gather(*provider._chores)
+            await asyncio.gather(*provider._requests._chores)
             left = docker_client.api.containers(all=True, filters={"id": made})
             worker.sandbox.kill()
             assert left == []

@@ -66,6 +66,8 @@ def engine_errors(what: str) -> Iterator[None]:
     except docker.errors.APIError as error:
         raise SandboxError(what, f"the engine said: {error.explanation or error}", "Run `toolkit doctor`.") from error
     except (docker.errors.DockerException, urllib3.exceptions.HTTPError, OSError) as error:
+        for link in _chain(error):  # When docker-py cannot connect, it leaves a socket open in these frames.
+            traceback.clear_frames(link.__traceback__)
         next_step = "Start Docker, or check DOCKER_HOST and your access to it."
         if engine_address().startswith("tcp://"):
             next_step = "Check that it runs, and DOCKER_TLS_VERIFY and DOCKER_CERT_PATH or your Docker context."
@@ -79,14 +81,15 @@ def _share_connections(api: "docker.APIClient") -> None:
     adapter.get_connection = lambda url, proxies=None: pool_of("http+docker://localhost")  # type: ignore[attr-defined]
 
 
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
 def _root_cause(error: BaseException) -> str:
-    """Also drops the variables of the failed calls: docker-py leaves a socket open there when it cannot connect."""
-    while True:
-        traceback.clear_frames(error.__traceback__)
-        if (inner := error.__cause__ or error.__context__) is None:
-            break
-        error = inner
-    return getattr(error, "strerror", None) or str(error)
+    *_, root = _chain(error)
+    return getattr(root, "strerror", None) or str(root)
 
 
 def _used_marker() -> Path:
