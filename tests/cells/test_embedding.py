@@ -35,7 +35,7 @@ async def test_blocking_tools_run_at_once(start):
 
 
 async def test_any_failure_to_start_a_worker_is_answered(start, monkeypatch):
-    async def broken(*_):
+    async def broken(*_, **__):
         raise KeyError("surprise")
 
     monkeypatch.setattr(ProcessProvider, "start", broken)

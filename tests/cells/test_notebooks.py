@@ -177,6 +177,44 @@ async def test_every_named_session_that_can_be_saved_is_saved(start):
     assert (await codemode.restore("deleted")).data["kept"] == ["a"]
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "let b = 2; try { const [c, d = await tools.hold()] = [3] } finally { a = 'finally ran' }",
+        "let b = 2; const [c, d = await tools.hold()] = [3]",
+        "let b = 2; tools.hold(); 'returned, but still waiting'",
+        "let b = 2; tools.hold(); for (;;) await Promise.all([tools.echo(), tools.echo()]).catch(() => {})",
+    ],
+)
+async def test_a_named_session_is_saved_although_its_cell_waits(start, cell):
+    notebook = await start()
+    codemode = notebook.codemode
+    await codemode.execute("let a = 1", name="n")
+    running = asyncio.create_task(codemode.execute(cell, name="n"))
+    await notebook.tools.started.wait()
+    assert "Saved 2 bindings of 'n'." in await codemode.save_named()
+    assert (await running).error.code == "cancellation"
+    await notebook.tools.cancelled.wait()
+    # Had the file not been written, the Session would have to go on.
+    assert (await codemode.execute("(await tools.echo({a})).structuredContent", name="n")).data == {"a": 1}
+    restored = await codemode.restore("n")
+    assert (await codemode.execute("[a, b, typeof c]", session_id=restored.session_id)).data == [1, 2, "undefined"]
+
+
+async def test_a_cell_that_has_not_begun_is_dropped_and_one_that_spins_is_named(start, monkeypatch):
+    codemode = (await start()).codemode
+    await codemode.execute("let a = 1", name="n")
+    await codemode.execute("let b = 2", name="n", wait=False)
+    codemode.live[next(iter(codemode.live))].running.interrupted = True  # Sooner than `save_named` could.
+    assert "Saved 1 binding of 'n'." in await codemode.save_named()
+
+    monkeypatch.setattr("toolkit.codemode.session._INTERRUPT_SECONDS", 0.1)
+    session = (await codemode.execute("console.log(1); for (;;);", name="n", wait=False)).session_id
+    while not codemode.live[session].running.console:
+        await asyncio.sleep(0.01)
+    assert (await codemode.save_named())[-1].startswith("Not saved")
+
+
 JSON = st.recursive(
     st.none() | st.integers(-9, 10**9) | st.text(max_size=300),
     lambda inner: st.lists(inner, max_size=30) | st.dictionaries(st.text(max_size=50), inner, max_size=30),

@@ -78,6 +78,9 @@ async def test_large_messages_cross_each_channel(kind, start):
     notebook = await start(kind)
     cell = "(await Promise.all(Array.from({length: 12}, () => tools.text({size: 3e6}))))[11].content[0].text"
     assert await notebook.value(cell) == "x" * 3_000_000
+    # Sent in pieces, and each of these has a piece end at another place in the pattern.
+    for lead in range(3):
+        assert await notebook.value(f"'a'.repeat({lead}) + '😀€'.repeat(1e5)") == "a" * lead + "😀€" * 100_000
 
 
 async def test_cancelling_the_call_cancels_the_cell(start):
@@ -134,6 +137,17 @@ async def test_sixty_four_records_are_retained(start):
     await codemode.execute("1", name="full")
     refused = [await codemode.execute("1") for _ in range(65)]
     assert [(await codemode.result(each.session_id)).error.code for each in refused] == ["unknown"] + ["capacity"] * 64
+
+
+async def test_retained_records_let_go_of_large_results_that_were_fetched(start):
+    codemode = (await start(max_sessions=1)).codemode
+    unread = (await codemode.execute("'x'.repeat(8e6)", wait=False)).session_id
+    await codemode.live[unread].task
+    ids = [(await codemode.execute("'x'.repeat(8e6)")).session_id for _ in range(7)]
+    assert [len(codemode.retained[each].cells) for each in ids[:-1]] == [0, 0, 1, 1, 1, 1]
+    assert (await codemode.result(ids[0])).error.code == "capacity"
+    assert {each["cells"] for each in codemode.sessions()} == {1}
+    assert len((await codemode.result(unread)).data) == 8_000_000
 
 
 async def test_idle_sessions_expire(start):

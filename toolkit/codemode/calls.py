@@ -59,6 +59,8 @@ class Calls:
         self._polling = False
 
     def submit(self, payload: bytes) -> None:
+        if self._cancelled:
+            return
         batch = wire.load_json(payload)
         if type(batch) is not list or not batch:
             raise wire.ProtocolError("a malformed batch of calls")
@@ -80,6 +82,7 @@ class Calls:
         """Cancels the running tools and drops their late results. Gives the tasks that are still winding down."""
         self._cancelled = True
         self._queue.clear()
+        self.in_flight = 0
         for record in self._cell.calls:
             if record.outcome == "running":
                 record.outcome, record.seconds = "cancelled", time.monotonic() - record.started

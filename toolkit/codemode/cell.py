@@ -32,5 +32,7 @@ class Cell:
     """The first MAX_RECORDED_CALLS."""
     call_count: int = 0
     failed_call_count: int = 0
+    interrupted: bool = False
+    """Whether it is to stop where it next waits, so that its Session can be saved."""
     result: CodeModeResult | None = None
     result_bytes: int = 0

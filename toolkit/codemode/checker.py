@@ -9,7 +9,7 @@ from toolkit.codemode.cell import Cell
 from toolkit.codemode.check_program import EarlierCell, History, declared_names, program_for
 from toolkit.codemode.check_report import OPENING, Finding
 from toolkit.codemode.compiler import Compiler, source_bytes
-from toolkit.codemode.connection import START_SECONDS, Worker
+from toolkit.codemode.connection import Worker
 from toolkit.codemode.result import Failure, shut_down
 from toolkit.errors import ToolkitError
 from toolkit.sandbox.interface import Provider
@@ -122,7 +122,7 @@ class Checker:
 
     async def _started(self) -> Worker:
         if not self._closed and (self._worker is None or self._worker.ended):
-            self._worker = await _CheckWorker.start(self._provider)
+            self._worker = await Worker.start(self._provider, checker=True)
         if self._closed or self._worker is None:
             self._stop()
             raise shut_down()
@@ -131,23 +131,3 @@ class Checker:
     def _stop(self) -> None:
         if self._worker:
             self._worker.end(shut_down())
-
-
-class _CheckWorker(Worker):
-    """The host's end of worker/check.ts."""
-
-    @classmethod
-    async def start(cls, provider: Provider) -> Worker:
-        worker = cls()
-        worker.sandbox = await provider.start(worker._receive, worker._exited, checker=True)
-        try:
-            async with asyncio.timeout(START_SECONDS):
-                await worker._next_reply()
-        except BaseException:
-            worker.end(Failure("runtime", "The checker did not start"))
-            raise
-        worker.sandbox.connected()
-        return worker
-
-    def _exited(self, cause: str) -> None:
-        self.end(Failure("runtime", f"The checker died: {cause}"))

@@ -14,7 +14,7 @@ from toolkit.sandbox.launch import DENO_VERSION
 from toolkit.tools.registry import Registry
 from toolkit.tools.tool import Tool
 
-START_SECONDS = 60
+_START_SECONDS = 60
 # Beyond what an honest worker's own limits allow.
 _MAX_CONSOLE_LINES = 1001
 _MAX_CONSOLE_BYTES = 512 * 1024
@@ -25,7 +25,8 @@ class Worker:
 
     sandbox: Sandbox
 
-    def __init__(self) -> None:
+    def __init__(self, checker: bool) -> None:
+        self._title = "checker" if checker else "Session"
         self.ended: Failure | None = None
         self.on_end: Callable[[Failure], None] = lambda failure: None
         self.abandoned_calls: set[asyncio.Task[None]] = set()
@@ -38,12 +39,15 @@ class Worker:
         self._known_tools: Mapping[str, Tool] | None = None
 
     @classmethod
-    async def start(cls, provider: Provider) -> "Worker":
-        worker = cls()
-        worker.sandbox = await provider.start(worker._receive, worker._exited)
+    async def start(cls, provider: Provider, *, checker: bool = False) -> "Worker":
+        """With `checker` it runs worker/check.ts, which keeps the permissions that starting `deno check` takes."""
+        worker = cls(checker)
+        worker.sandbox = await provider.start(worker._receive, worker._exited, checker=checker)
         try:
-            async with asyncio.timeout(START_SECONDS):
-                _verify(wire.load_json((await worker._next_reply())[1]))
+            async with asyncio.timeout(_START_SECONDS):
+                _, greeting = await worker._next_reply()
+            if not checker:
+                _verify(wire.load_json(greeting))
             worker.sandbox.connected()
             return worker
         except BaseException as error:
@@ -68,6 +72,12 @@ class Worker:
             return await self._next_reply()
         finally:
             self._running = None
+
+    def abandon_cell(self) -> None:
+        """Cancels the running tools, and has the Cell fail where it next waits for one. The bindings stay."""
+        if self._running and self._expected:
+            self.abandoned_calls = self._running[1].cancel()
+            self.sandbox.channel.write(wire.frame(wire.ABANDON, 0, b""))
 
     def end(self, failure: Failure) -> None:
         if self.ended:
@@ -131,7 +141,7 @@ class Worker:
         lines.append(line)
 
     def _exited(self, cause: str) -> None:
-        self.end(Failure("runtime", f"The Session died: {cause}"))
+        self.end(Failure("runtime", f"The {self._title} died: {cause}"))
 
 
 def broken_protocol(error: wire.ProtocolError) -> Failure:

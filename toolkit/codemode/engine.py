@@ -17,7 +17,7 @@ from toolkit.codemode.compiler import Compiler, source_bytes
 from toolkit.codemode.pool import Pool
 from toolkit.codemode.result import CodeModeResult, Failure, shut_down
 from toolkit.codemode.session import Services, Session
-from toolkit.codemode.sessions import Sessions
+from toolkit.codemode.sessions import Sessions, idle, unknown
 from toolkit.errors import ToolkitError, UsageError
 from toolkit.locations import find_project
 from toolkit.sandbox.interface import Provider
@@ -122,7 +122,7 @@ class CodeMode:
             source = source_bytes(script)
             if session_id is None:
                 session, notices = await self._session_for(name, wait, tools, stream)
-            session = self._idle(session, stream)
+            session = idle(session, stream)
         except Failure as failure:
             return self._refuse(failure, session.id if session else session_id)
         session.tools = tools or session.tools
@@ -136,12 +136,12 @@ class CodeMode:
         """Type-checks a Cell as `execute` would, but runs nothing, and starts or changes no Session."""
         self._check_open()
         arguments.check_cell(script, session_id, name, None)
-        session = self._live_named(name) if name else self._sessions.find(session_id or "")
+        session = self._sessions.live_named(name) if name else self._sessions.find(session_id or "")
         session_id = session.id if session else session_id
         saved = await self._keeper.read_named(name) if name and self._keep_named and not session else None
         kinds = dict.fromkeys(saved[0].kept if saved else (), "let")
         try:
-            kinds = kinds if session_id is None else await self._idle(session).ask(binding_kinds)
+            kinds = kinds if session_id is None else await idle(session).ask(binding_kinds)
             tools, cells = (tools or session.tools, list(session.cells)) if session else (tools or self.tools, [])
             await self._services.checker.check(source_bytes(script), tools, kinds, cells)
         except Failure as failure:
@@ -151,20 +151,20 @@ class CodeMode:
     async def result(self, session_id: str) -> CodeModeResult:
         """`pending` while a Cell runs, else the latest result. Reading does not consume it."""
         session = self._sessions.find(session_id)
-        return session.latest_result() if session else CodeModeResult.failed(session_id, _unknown())
+        return session.latest_result() if session else CodeModeResult.failed(session_id, unknown())
 
     async def cancel(self, session_id: str) -> CodeModeResult:
         """Ends the Session and cancels its running tools. `result` then gives the `cancellation` failure."""
         session = self._sessions.find(session_id)
         if session is None:
-            return CodeModeResult.failed(session_id, _unknown())
+            return CodeModeResult.failed(session_id, unknown())
         session.end(Failure("cancellation", "The Session was cancelled"))
         return CodeModeResult("success", session.id)
 
     async def bindings(self, session_id: str) -> CodeModeResult:
         """Its `data` lists each binding's `name`, `kind`, `shape` and rough size in `bytes`. No guest code runs."""
         try:
-            found = await self._idle(self._sessions.find(session_id)).ask(notebook.list_bindings)
+            found = await idle(self._sessions.find(session_id)).ask(notebook.list_bindings)
         except Failure as failure:
             return CodeModeResult.failed(session_id, failure)
         return CodeModeResult("success", session_id, found, True)
@@ -172,14 +172,14 @@ class CodeMode:
     async def keep_result(self, session_id: str) -> str | None:
         """For a front end that cannot pass the latest result on: puts it in a binding, and gives the binding's name."""
         try:
-            return await self._idle(self._sessions.find(session_id)).ask(notebook.keep_last_value)
+            return await idle(self._sessions.find(session_id)).ask(notebook.keep_last_value)
         except Failure:
             return None
 
     async def checkpoint(self, session_id: str) -> CodeModeResult:
         """Stores the bindings that are plain data. Its `data` names those `kept`, and those `skipped` with why."""
         try:
-            checkpoint = await self._keeper.save(self._idle(self._sessions.find(session_id)))
+            checkpoint = await self._keeper.save(idle(self._sessions.find(session_id)))
         except Failure as failure:
             return CodeModeResult.failed(session_id, failure)
         return _about(session_id, "Saved", checkpoint)
@@ -195,29 +195,15 @@ class CodeMode:
             await self._make_room(wait=True)
         except Failure as failure:
             return self._refuse(failure, None)
-        name = None if checkpoint.name and self._live_named(checkpoint.name) else checkpoint.name
+        name = None if checkpoint.name and self._sessions.live_named(checkpoint.name) else checkpoint.name
         session = self._admit(name, tools, checkpoint.stream)
         self._keeper.prime(session, checkpoint, snapshot)
         result = await _outcome(session, session.start_cell("// restored from a checkpoint", b"", None, True), True)
         return result if result.error else _about(session.id, "Restored", checkpoint)
 
     async def save_named(self) -> list[str]:
-        """Checkpoints each named Session that is idle and has changed. Gives lines that say what was kept."""
-        lines: list[str] = []
-        errors: list[ToolkitError] = []  # One that cannot be saved must not cost the others their bindings.
-        for session in [each for each in self.live.values() if each.name]:
-            if session.running:
-                lines.append(f"Not saved: {session.name!r} was running a Cell.")
-            elif not session.ended and self._keeper.is_due(session):
-                try:
-                    lines += keeper.report("Saved", await self._keeper.save(session))
-                except Failure as failure:
-                    errors.append(ToolkitError(f"Cannot checkpoint {session.name!r}", failure.message))
-                except ToolkitError as error:
-                    errors.append(error)
-        if errors:
-            raise errors[0]
-        return lines
+        """Interrupts the Cells of named Sessions, and checkpoints them. Gives lines that say what was kept."""
+        return await self._keeper.save_before_the_end([each for each in self.live.values() if each.name])
 
     def declarations(self) -> str:
         """The TypeScript declarations of the tools that Cells can call."""
@@ -233,11 +219,11 @@ class CodeMode:
     async def _session_for(
         self, name: str | None, wait: bool, tools: Registry | None, stream: str | None
     ) -> tuple[Session, tuple[str, ...]]:
-        if name and (session := self._live_named(name)):
+        if name and (session := self._sessions.live_named(name)):
             return session, ()
         saved = await self._keeper.read_named(name) if name and self._keep_named else None
         await self._make_room(wait)
-        if name and (session := self._live_named(name)):  # Another caller created it while we waited.
+        if name and (session := self._sessions.live_named(name)):  # Another caller created it while we waited.
             return session, ()
         former = self._sessions.named(name) if name else None
         session = self._admit(name, tools, stream)
@@ -248,32 +234,14 @@ class CodeMode:
             return session, (f"Started {name!r} afresh, without its bindings. {former.ended.message}.",)
         return session, ()
 
-    def _live_named(self, name: str) -> Session | None:
-        session = self._sessions.named(name)
-        return session if session and not session.ended else None
-
     async def _make_room(self, wait: bool) -> None:
-        if not await self._sessions.make_room(self.max_sessions, wait=wait):
-            why = f"All {self.max_sessions} Sessions are in use"
-            raise Failure("capacity", f"{why}. Continue or cancel one, or raise max_sessions")
+        await self._sessions.make_room(self.max_sessions, wait=wait)
         if not self._open:
             raise shut_down()
 
     def _admit(self, name: str | None, tools: Registry | None, stream: str | None) -> Session:
         session = Session(self._services, tools or self.tools, name, stream)
         self.live[session.id] = session
-        return session
-
-    def _idle(self, session: Session | None, stream: str | None = None) -> Session:
-        if session is None:
-            raise _unknown()
-        if session.ended:
-            raise session.gone()
-        if session.running:
-            raise Failure("busy", "A Cell is still running in that Session. Wait for its result, or cancel it")
-        if stream not in (None, session.stream):
-            bound = f"it acts in the stream {session.stream!r}" if session.stream else "it acts in the project"
-            raise UsageError(f"Cannot move that Session to the stream {stream!r}", bound, "Start a new Session.")
         return session
 
     def _refuse(self, failure: Failure, session_id: str | None) -> CodeModeResult:
@@ -330,7 +298,3 @@ async def _outcome(session: Session, done: asyncio.Future[CodeModeResult], wait:
 def _about(session_id: str, verb: str, checkpoint: Checkpoint) -> CodeModeResult:
     data = {"kept": checkpoint.kept, "skipped": checkpoint.skipped, "bytes": checkpoint.size}
     return CodeModeResult("success", session_id, data, True, notices=keeper.report(verb, checkpoint))
-
-
-def _unknown() -> Failure:
-    return Failure("unknown", "There is no such Session. Run the Cell without a Session ID to start a new one")

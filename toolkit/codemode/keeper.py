@@ -8,7 +8,9 @@ from pathlib import Path
 from toolkit.codemode import notebook
 from toolkit.codemode.checkpoints import Checkpoint, Checkpoints
 from toolkit.codemode.connection import Worker
+from toolkit.codemode.result import Failure
 from toolkit.codemode.session import Session
+from toolkit.errors import ToolkitError
 
 
 class Keeper:
@@ -31,6 +33,25 @@ class Keeper:
             return checkpoint
 
         return await session.ask(write)
+
+    async def save_before_the_end(self, sessions: list[Session]) -> list[str]:
+        """Interrupts their Cells, and saves those that have changed. Gives lines that say what was kept."""
+        lines = [f"Interrupting the running Cell of {each.name!r}." for each in sessions if each.running]
+        errors: list[ToolkitError] = []  # One that cannot be saved must not cost the others their bindings.
+        await asyncio.gather(*(session.interrupt() for session in sessions))
+        for session in sessions:
+            if session.running:
+                lines.append(f"Not saved: the Cell of {session.name!r} computes without ever waiting for a tool.")
+            elif not session.ended and self.is_due(session):
+                try:
+                    lines += report("Saved", await self.save(session))
+                except Failure as failure:
+                    errors.append(ToolkitError(f"Cannot checkpoint {session.name!r}", failure.message))
+                except ToolkitError as error:
+                    errors.append(error)
+        if errors:
+            raise errors[0]
+        return lines
 
     async def read(self, path: Path) -> tuple[Checkpoint, bytes]:
         return await asyncio.to_thread(self._checkpoints.read, path)

@@ -23,6 +23,8 @@ T = TypeVar("T")
 _KEPT_CELLS = 100
 _KEPT_BYTES = 2 * 1024 * 1024
 _QUESTION_SECONDS = 120
+_INTERRUPT_SECONDS = 5
+_INTERRUPTED = "The Cell was interrupted, because CodeMode is shutting down"
 
 
 @dataclass(slots=True)
@@ -45,6 +47,8 @@ class Session:
         self.worker: Worker | None = None
         self.cells: deque[Cell] = deque()
         """The latest Cells, bounded in number and size."""
+        self.cell_count = 0
+        self.kept_bytes = 0
         self.running: Cell | None = None
         self.ended: Failure | None = None
         self.continued = False
@@ -60,14 +64,14 @@ class Session:
         """Whether a Cell has run since its last checkpoint."""
         self._services = services
         self._worker_turn = asyncio.Lock()
-        self._kept_bytes = 0
         self._done: asyncio.Future[CodeModeResult] | None = None
 
     def start_cell(
         self, script: str, source: bytes, timeout_ms: int | None, wait: bool, check: bool = False
     ) -> asyncio.Future[CodeModeResult]:
         loop = asyncio.get_running_loop()
-        self.running = Cell(self.cells[-1].ordinal + 1 if self.cells else 1, script, timeout_ms, wait)
+        self.cell_count += 1
+        self.running = Cell(self.cell_count, script, timeout_ms, wait)
         self.cells.append(self.running)
         self.last_used = self.running.started
         self._done = loop.create_future()
@@ -91,6 +95,18 @@ class Session:
 
         # Left halfway, the worker's answer would be taken for the next request's.
         return await asyncio.shield(whole())
+
+    async def interrupt(self) -> None:
+        """Ends the running Cell but not the Session. One that only computes cannot be reached, and runs on."""
+        if self.running and self.task:
+            self.running.interrupted = True
+            if self.worker:
+                self.worker.abandon_cell()
+            await asyncio.wait([self.task], timeout=_INTERRUPT_SECONDS)
+
+    def forget_cells(self) -> None:
+        self.cells.clear()
+        self.kept_bytes = 0
 
     def latest_result(self) -> CodeModeResult:
         if self.running:
@@ -132,7 +148,7 @@ class Session:
             "stream": self.stream,
             "state": "running" if self.running else "ended" if self.ended else "idle",
             "cause": self.ended.code if self.ended else None,
-            "cells": self.cells[-1].ordinal if self.cells else 0,
+            "cells": self.cell_count,
             "lastUsed": self.last_used,
         }
 
@@ -181,6 +197,8 @@ class Session:
         self, cell: Cell, source: bytes, worker: Worker, compiled: Compiled | None = None, *, thorough: bool = False
     ) -> CodeModeResult:
         compiled = compiled or await self._services.compiler.compile(source, worker, thorough=thorough)
+        if cell.interrupted:
+            raise Failure("cancellation", _INTERRUPTED)
         kind, payload = await worker.run(compiled.rewritten.code, cell, self.tools)
         value = wire.load_json(payload) if payload else None
         if kind == wire.VALUE:
@@ -190,6 +208,8 @@ class Session:
                 value, cell.result_bytes = abridge(value, len(payload), limit, binding), limit
             return CodeModeResult("success", self.id, value, bool(payload), console=tuple(cell.console))
         match value:
+            case {"code": "abandoned"} if cell.interrupted:
+                raise Failure("cancellation", _INTERRUPTED)
             case {"code": "syntax", "message": str(message)}:
                 if thorough:
                     raise Failure("script", message[:2000])
@@ -211,9 +231,9 @@ class Session:
         cell.ended = self.last_used = time.time()
         self.running = None
         self.unread = not cell.wait
-        self._kept_bytes += _size(cell)
-        while len(self.cells) > 1 and (len(self.cells) > _KEPT_CELLS or self._kept_bytes > _KEPT_BYTES):
-            self._kept_bytes -= _size(self.cells.popleft())
+        self.kept_bytes += _size(cell)
+        while len(self.cells) > 1 and (len(self.cells) > _KEPT_CELLS or self.kept_bytes > _KEPT_BYTES):
+            self.kept_bytes -= _size(self.cells.popleft())
         if self._done and not self._done.done():
             self._done.set_result(result)
 

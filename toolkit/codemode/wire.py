@@ -12,7 +12,7 @@ MAX_MESSAGE_BYTES = 8 * 1024 * 1024
 MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + 8 * 1024
 
 # To the worker.
-TOOLS, STRIP, RUN, REPLY_TEXT, REPLY_JSON, REPLY_ERROR, QUERY, REPLY_TEXT_AS_DATA = range(1, 9)
+TOOLS, STRIP, RUN, REPLY_TEXT, REPLY_JSON, REPLY_ERROR, QUERY, REPLY_TEXT_AS_DATA, ABANDON = range(1, 10)
 # From the worker.
 READY, ANSWER, CALLS, CONSOLE, VALUE, FAILURE = range(1, 7)
 
@@ -36,32 +36,30 @@ class FrameReader:
     """Splits a byte stream into (kind, payload), refusing an oversized frame at its header."""
 
     def __init__(self) -> None:
+        self._partial_header = b""
+        self._kind = self._missing = 0
         self._pieces: list[bytes] = []
-        self._missing = 0
 
     def feed(self, data: bytes) -> list[tuple[int, bytes]]:
-        if self._pieces:
-            self._pieces.append(data)
-            self._missing -= len(data)
-            if self._missing > 0:
-                return []
-            data = b"".join(self._pieces)
-            self._pieces.clear()
+        data, self._partial_header = self._partial_header + data, b""
         frames = []
-        start, size = 0, len(data)
-        while start < size:
-            end = start + _HEADER_BYTES
-            if end <= size:
-                length, kind, _ = _HEADER.unpack_from(data, start)
-                if length > MAX_FRAME_BYTES:
-                    raise ProtocolError(f"a frame of {length} bytes")
-                end += length
-            if end > size:
-                self._pieces.append(data[start:])
-                self._missing = end - size
-                break
-            frames.append((kind, data[start + _HEADER_BYTES : end]))
-            start = end
+        at, size = 0, len(data)
+        while at < size:
+            if not self._missing:
+                if size - at < _HEADER_BYTES:
+                    self._partial_header = data[at:]
+                    break
+                self._missing, self._kind, _ = _HEADER.unpack_from(data, at)
+                if self._missing > MAX_FRAME_BYTES:
+                    raise ProtocolError(f"a frame of {self._missing} bytes")
+                at += _HEADER_BYTES
+            # Only the payload's own bytes are gathered, so that a large one is copied once.
+            self._pieces.append(piece := data[at : at + self._missing])
+            at += len(piece)
+            self._missing -= len(piece)
+            if not self._missing:
+                frames.append((self._kind, b"".join(self._pieces)))
+                self._pieces.clear()
         return frames
 
 

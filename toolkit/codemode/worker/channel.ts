@@ -1,13 +1,27 @@
 // Frames to and from the host, as docs/protocol.md describes them. Reads block: that is the fastest way to wake, and
 // the worker has nothing else to wait for.
 
+import { Buffer } from "node:buffer";
+
 export const PROTOCOL_VERSION = 1;
 export const MAX_MESSAGE_BYTES = 8 * 1024 * 1024;
-export const FromHost = { tools: 1, strip: 2, run: 3, text: 4, json: 5, error: 6, query: 7, textAsData: 8 } as const;
+export const FromHost = {
+  tools: 1,
+  strip: 2,
+  run: 3,
+  text: 4,
+  json: 5,
+  error: 6,
+  query: 7,
+  textAsData: 8,
+  abandon: 9,
+} as const;
 export const ToHost = { ready: 1, answer: 2, calls: 3, console: 4, value: 5, failure: 6 } as const;
 
 const HEADER_BYTES = 9;
 const BUFFER_BYTES = 256 * 1024;
+// No character takes more than three bytes of UTF-8.
+const PIECE_CHARACTERS = Math.floor((BUFFER_BYTES - HEADER_BYTES) / 3);
 // Its pages cost memory only once a frame has reached them.
 const INPUT_BYTES = 2 * 1024 * 1024;
 
@@ -53,13 +67,17 @@ export class Channel {
   }
 
   send(kind: number, text: string): void {
-    if (text.length * 3 + HEADER_BYTES <= BUFFER_BYTES) {
+    if (text.length <= PIECE_CHARACTERS) {
       const { written } = this.#encoder.encodeInto(text, this.#output.subarray(HEADER_BYTES));
-      this.#write(this.#withHeader(kind, written, written));
-    } else {
-      const payload = this.#encoder.encode(text);
-      this.#write(this.#withHeader(kind, payload.length, 0));
-      this.#write(payload);
+      return this.#write(this.#withHeader(kind, written, written));
+    }
+    // In pieces through one buffer: a fresh one of megabytes costs more in page faults than the encoding does.
+    this.#write(this.#withHeader(kind, Buffer.byteLength(text), 0));
+    for (let start = 0, end; start < text.length; start = end) {
+      end = start + PIECE_CHARACTERS;
+      if (text.codePointAt(end - 1)! > 0xffff) end--;
+      const { written } = this.#encoder.encodeInto(text.slice(start, end), this.#output);
+      this.#write(this.#output.subarray(0, written));
     }
   }
 

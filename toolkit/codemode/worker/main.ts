@@ -9,6 +9,7 @@ import { strip } from "./strip.ts";
 const MIB = 1024 * 1024;
 const NEARLY_FULL_BYTES = 256 * MIB;
 
+let isAbandoned = false;
 const channel = new Channel(Deno.args[0]);
 const { runtime, compile, drain } = createRealm(createBridge((line) => channel.send(ToHost.console, line)));
 
@@ -46,19 +47,21 @@ async function runCell(code: string, ordinal: number): Promise<[kind: number, te
     const { name, message } = error as Error;
     return [ToHost.failure, JSON.stringify({ code: "syntax", message: `${name}: ${message}` })];
   }
+  isAbandoned = false;
   runtime.start(cell, ordinal, code.includes("$_"));
   for (;;) {
     drain();
     for (let calls; (calls = runtime.takeCalls());) channel.send(ToHost.calls, calls);
     if (runtime.isWaiting()) {
-      do deliver(channel.receive()); while (channel.hasFrame);
+      if (isAbandoned) runtime.abandon();
+      else do deliver(channel.receive()); while (channel.hasFrame);
       continue;
     }
     // Deno reports rejections that nobody handled only after a turn of its event loop.
     await new Promise((resolve) => setImmediate(resolve));
     drain();
     const outcome = runtime.finish();
-    if (outcome) return [outcome[0] === "=" ? ToHost.value : ToHost.failure, outcome.slice(1)];
+    if (outcome !== undefined) return outcome[0] === "!" ? [ToHost.failure, outcome.slice(1)] : [ToHost.value, outcome];
   }
 }
 
@@ -68,6 +71,7 @@ function deliver({ kind, id, text }: Frame): void {
   else if (kind === FromHost.json) runtime.resolveJson(id, text);
   else if (kind === FromHost.error) runtime.reject(id, text);
   else if (kind === FromHost.tools) runtime.setTools(text);
+  else if (kind === FromHost.abandon) isAbandoned = true;
   else crash(`unexpected frame of kind ${kind}`);
 }
 

@@ -132,7 +132,7 @@ export function createRuntime(
     if (unhandled) return scriptFailure(unhandled.reason, "Unhandled rejection: ");
     if (!returned) return failure("script", "The Cell awaits a promise that nothing is left to settle");
     try {
-      return "=" + (returned.value === undefined ? "" : serializer.serialize(returned.value, "result"));
+      return returned.value === undefined ? "" : serializer.serialize(returned.value, "result");
     } catch (error) {
       const name = bindings.keepResult(returned.value, usesKept);
       const why = error instanceof serializer.SerializationError
@@ -160,11 +160,16 @@ export function createRuntime(
     noteUnhandled(reason: unknown): void {
       cell.unhandled ??= { reason };
     },
-    /** "=" and the value's JSON, "!" and the failure's, or nothing while the Cell still has calls to wait for. */
-    finish(): string {
-      if (calls.isWaiting()) return "";
+    /** Leaves the Cell where it waits, for ever. No more of it runs, not even a `finally`. */
+    abandon(): void {
+      calls.forgetAll();
+      cell.outcome = failure("abandoned", "");
+    },
+    /** The value's JSON, or "!" and the failure's, or `undefined` while the Cell still has calls to wait for. */
+    finish(): string | undefined {
+      if (calls.isWaiting()) return;
       const outcome = cell.outcome ??= outcomeOf(cell);
-      if (calls.isWaiting()) return ""; // A getter or `toJSON` called a tool.
+      if (calls.isWaiting()) return; // A getter or `toJSON` called a tool.
       bindings.endCell();
       output.finish();
       lastValue = cell.returned?.value;

@@ -101,6 +101,10 @@ export function createTools({ serialize }: Serializer) {
     tools,
     CodeModeToolError,
     isWaiting: () => waiting.size > 0,
+    forgetAll(): void {
+      waiting.clear();
+      [unsent, nextUnsent, callsInFlight, charactersInFlight] = [[], 0, 0, 0];
+    },
     host: {
       setTools(json: string): void {
         names = new Set(parse(json));
