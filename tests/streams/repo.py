@@ -9,6 +9,8 @@ from pathlib import Path
 
 from tests.support import BIN
 from toolkit.cli.main import main
+from toolkit.streams.runner import runner_for
+from toolkit.streams.stream import Stream
 
 ROLE = {"provider": "mock", "model": "thinker", "thinking": "high"}
 CONFIG = {
@@ -42,6 +44,12 @@ def write(path, text, executable=False):
 
 def script(path, body):
     write(path, f"#!/bin/sh\n{body}\n", executable=True)
+
+
+def inside(repo, command, slug="a"):
+    lines = []
+    runner_for(Stream.find(slug, repo.root), lines.append).run(["sh", "-c", f"exec 2>&1; {command}"])
+    return "\n".join(lines)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import select
 import shutil
 import socket
@@ -10,18 +11,10 @@ import traceback
 
 import pytest
 
-from tests.streams.repo import Repo, git, script, write
+from tests.streams.repo import Repo, git, inside, script, write
 from tests.support import eventually, require, run
 from toolkit.sandbox.engine import engine_address
 from toolkit.sandbox.workspace_container import PROJECT_LABEL
-from toolkit.streams.runner import runner_for
-from toolkit.streams.stream import Stream
-
-
-def inside(repo, command, slug="a"):
-    lines = []
-    runner_for(Stream.find(slug, repo.root), lines.append).run(["sh", "-c", f"exec 2>&1; {command}"])
-    return "\n".join(lines)
 
 
 def containers(docker_client, repo):
@@ -72,13 +65,30 @@ def test_git_works_inside_but_moves_no_branch(contained):
     refs = contained.git("for-each-ref")
     assert "+two" in inside(contained, "echo two >shared.txt; git diff")
     assert inside(contained, "git restore shared.txt; touch new; git add new; git status -s") == "A  new"
-    assert "cannot lock ref" in inside(contained, "git commit -m inside")
+    assert "Read-only" in inside(contained, "git commit -m inside")
+    assert "Read-only" in inside(contained, "git switch -c other")
     assert "busy" in inside(contained, "rm .git") and "Read-only" in inside(contained, "echo gitdir: x >.git")
     inside(contained, f"git branch -D main; git tag t; rm -rf {contained.root}/.git/objects/*")
     assert contained.git("for-each-ref") == refs and contained.git("fsck") == ""
     contained.ok("commit", "a", "-m", "Outside")
     contained.git("gc", "-q")
     assert inside(contained, "git status -s; git log --format=%s main..") == "Outside"
+
+
+def test_a_stash_works_inside_and_is_not_thrown_away(contained, workspace):
+    contained.create()
+    assert (
+        inside(contained, "echo two >shared.txt; git add . && git reset -q && git stash -q && cat shared.txt") == "one"
+    )
+    assert "git stash" in contained.refused("remove", "a")
+    contained.configure(workspace=workspace | {"pids": 100})
+    refusal = contained.refused("open", "a")
+    subprocess.run(re.search(r"`(docker start [^`]*)`", refusal)[1], shell=True, check=True)
+    contained.ok("open", "a")
+    assert inside(contained, "cat shared.txt; git stash -q") == "two"
+    shutil.rmtree(contained.worktree())
+    assert "git stash" in contained.refused("remove", "a")
+    contained.ok("remove", "a", "--force")
 
 
 def test_the_host_runs_nothing_that_the_container_wrote(contained, tmp_path, monkeypatch):
@@ -353,16 +363,3 @@ def test_gits_helpers_are_not_looked_for_in_the_worktree(contained, tmp_path, mo
     asking = {"input": b"url=https://localhost\n", "env": os.environ | {"GIT_TERMINAL_PROMPT": "0"}}
     assert subprocess.run(["git", "credential", "fill"], cwd=worktree, capture_output=True, **asking).returncode
     assert not ran.exists()
-
-
-def test_a_filter_set_up_only_for_stream_branches_is_switched_off_too(contained, tmp_path):
-    ran = tmp_path / "ran-on-host"
-    write(contained.root / ".git/for streams", '[filter "tidy"]\nclean = ./mark\n')
-    contained.git("config", "includeIf.onbranch:stream/**.path", "for streams")
-    contained.git("config", "includeIf.onbranch:other.path", "absent")
-    worktree = contained.create()
-    script(worktree / "mark", f"touch {ran}")
-    inside(contained, "echo 'shared.txt filter=tidy' >.gitattributes; echo two >shared.txt")
-    refusal = contained.cli("commit", "a", "-mx").err
-    git(worktree, "diff", check=False)
-    assert not ran.exists() and "tidy" in refusal

@@ -14,7 +14,7 @@ from tests.support import eventually
 from toolkit.streams import process, rebase
 
 CHANGING_EVENTS = {"os.rename", "os.link", "os.remove", "os.rmdir"}
-CHANGING_GIT = {"add", "rebase", "merge", "update-ref", "--local"}
+CHANGING_GIT = {"add", "rebase", "merge", "update-ref", "--local", "--file"}
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 

@@ -1,4 +1,4 @@
-"""A stream's long-lived container. It outlives the command that starts it, and holds nothing that cannot be remade."""
+"""A stream's long-lived container. It outlives the command that starts it, and can be remade, but for a stash."""
 
 import contextlib
 import hashlib
@@ -36,6 +36,8 @@ class WorkspaceSpec:
     """Host files and folders, by their path in the container."""
     seed: Mapping[str, str | Path | None]
     """What the user owns in a new container, by path: a file's text, a symlink's target, or `None` for a folder."""
+    stash: str
+    """A container that has made this path holds a git stash, and is not replaced."""
     env: Mapping[str, str]
     network: bool
     memory_mb: int
@@ -59,6 +61,14 @@ def container_states(project: str) -> dict[str, str]:
     return {container["Labels"][STREAM_LABEL]: container["State"] for container in found}
 
 
+def has_made(api: docker.APIClient, container: str, path: str) -> bool:
+    """Unlike reading the path, this works when the source of one of the container's mounts is gone."""
+    try:
+        return any(change["Path"] == path for change in api.diff(container) or [])
+    except docker.errors.NotFound:
+        return False
+
+
 class WorkspaceContainer:
     """The container and volume of one folder. Callers see to it that only one process changes them at a time."""
 
@@ -80,6 +90,7 @@ class WorkspaceContainer:
             found = self._inspect()
             compared = [_SPEC_LABEL, _ENV_LABEL] if refresh_env else [_SPEC_LABEL]
             if found and any(found["Config"]["Labels"].get(key) != labels[key] for key in compared):
+                self.require_no_stash(spec.stash, f"Cannot replace the container {self.name}")
                 ensure_image(self.api, spec.image, report)  # If that fails, the old container is still there.
                 self._remove_container()
                 found = None
@@ -107,6 +118,13 @@ class WorkspaceContainer:
             if state in ("running", "paused"):
                 with engine_errors(f"Cannot resume the container {self.name}"):
                     self.api.unpause(self.name)
+
+    def require_no_stash(self, stash: str, what: str) -> None:
+        with engine_errors(what):
+            if has_made(self.api, self.name, stash):
+                pop = f"docker start {self.name} && docker exec {self.name} git stash pop"
+                next_step = f"Bring it back with `{pop}`, or discard it with `docker rm -f {self.name}`."
+                raise SandboxError(what, "the container holds a git stash, which would be lost", next_step)
 
     def remove(self) -> None:
         with engine_errors(f"Cannot remove the container and volume {self.name}"):

@@ -13,7 +13,7 @@ _FIELDS = {"1": 8, "u": 10, "?": 1}
 
 def status_arguments(git: Git) -> list[str]:
     # To see whether a submodule is dirty, git runs inside it, under settings that a container may have written.
-    submodules = git.settings.get("diff.ignoreSubmodules", "none")
+    submodules = "dirty" if git.untrusted else "none"
     return [
         "status",
         "--porcelain=v2",
@@ -43,8 +43,7 @@ def stage_everything(git: Git) -> None:
     entries = git.fields("ls-files", "--stage", "-z")
     links = {entry.partition("\t")[2] for entry in entries if entry.startswith("160000")}
     # A repository can also take the place of a tracked file. Once it is staged, git runs inside it, under its settings.
-    contained = "diff.ignoreSubmodules" in git.settings
-    suspects = {*changed_paths(git), *links} if contained else {*changed_paths(git)} - links
+    suspects = {*changed_paths(git), *links} if git.untrusted else {*changed_paths(git)} - links
     if nested := sorted(path for path in suspects if _is_repository(git.folder / path)):
         raise ToolkitError(
             f"Cannot commit {listed(nested)}",

@@ -12,7 +12,7 @@ from toolkit.errors import SandboxError, ToolkitError
 from toolkit.sandbox import workspace_exec
 from toolkit.sandbox.workspace_container import WorkspaceContainer, WorkspaceSpec
 from toolkit.sandbox.workspace_image import Build, default_build
-from toolkit.streams import git_guard, git_view, locks
+from toolkit.streams import git_view, locks, operator_git, stalls
 from toolkit.streams.process import Report
 from toolkit.streams.record import Record
 from toolkit.streams.stream import Stream
@@ -48,12 +48,10 @@ class ContainerRunner:
 
     def start(self, refresh_env: bool = False) -> str:
         """Makes sure that the container runs and sees the current git state. Returns its id."""
-        project, admin = self._stream.project, self._stream.admin_dir
-        assert admin
-        if not git_guard.is_installed(admin, project.guard):
-            with project.worktrees_locked():
-                git_guard.install(project.git, admin, project.guard)
+        stream = self._stream
+        assert stream.admin_dir
         with self._locked():
+            operator_git.protect(stream.project, stream.worktree, stream.admin_dir)
             container_id = self._container.start(self._spec(), self._report, refresh_env)
             if stamp := self._view.update(container_id):
                 code, output = self._capture(git_view.REFRESH)
@@ -101,6 +99,8 @@ class ContainerRunner:
         running = False
         try:
             with self._locked(), self._container.paused() as running:
+                if blocker := stalls.find_blocker(self._stream.worktree):
+                    raise blocker
                 yield
         finally:
             if running:
@@ -108,6 +108,9 @@ class ContainerRunner:
                     self.start()
                 except ToolkitError as error:  # It must not hide what happened above, and the next use tries again.
                     self._report(f"Warning: {error}")
+
+    def require_no_stash(self, what: str) -> None:
+        self._container.require_no_stash(git_view.STASH, what)
 
     def remove(self) -> None:
         with self._locked():
@@ -131,12 +134,14 @@ class ContainerRunner:
         workspace, worktree, mounts = self._workspace, self._stream.worktree, self._view.mounts()
         # A mount follows the file and not its name, so a folder that was made anew needs a new container.
         inodes = [path.stat().st_ino for path in (worktree, worktree / ".git", *mounts.values())]
+        seed = self._view.seed()
         listed = {name: os.environ[name] for name in workspace["env"] if name in os.environ}
         return WorkspaceSpec(
-            identity=json.dumps([workspace, self._build_context, list(mounts), inodes]),
+            identity=json.dumps([workspace, self._build_context, list(mounts), list(seed), inodes]),
             image=self._image(),
             read_only=mounts,
-            seed=self._view.seed(),
+            seed=seed,
+            stash=git_view.STASH,
             env={"HOME": git_view.HOME, **listed},
             network=workspace["network"],
             memory_mb=workspace["memoryMb"],

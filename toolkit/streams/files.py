@@ -51,6 +51,16 @@ def parent_inside(root: Path, relative: str, create: bool = False) -> Iterator[i
         yield folder
 
 
+def pointer_target(dot_git: Path) -> Path:
+    """The git folder that a `.git` file names."""
+    content = _read(os.open(dot_git, os.O_RDONLY | os.O_NONBLOCK), dot_git)
+    return dot_git.parent / os.fsdecode(content).removeprefix("gitdir: ").rstrip("\r\n")
+
+
+def pointer_text(git_dir: Path | str) -> bytes:
+    return os.fsencode(f"gitdir: {git_dir}\n")
+
+
 def replace(path: Path, content: str | bytes) -> None:
     with _staged(path, content) as staged:
         os.replace(staged, path)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toolkit.errors import ToolkitError
-from toolkit.streams import process
+from toolkit.streams import process, stalls
 
 # Users' settings that would make a command touch more than it was asked to, or leave work running behind it.
 _SETTINGS = {
@@ -20,7 +20,13 @@ _SETTINGS = {
     "submodule.recurse": "false",
 }
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB")
+# Stopping these would leave work half done. They run while the container is frozen, and was found to block nothing.
+_WRITERS = {"add", "checkout", "commit", "merge", "read-tree", "rebase", "reset"}
 _BATCH_MARK = b"\0\0exit "
+# SIGTERM ends only the command that is running.
+_BATCH_PRELUDE = r"""trap 'kill $!' TERM; trap 'kill $!; exit' INT
+run() { "$@" </dev/null & wait $!; code=$?; wait; printf '\0\0exit %03d' $code; }
+"""
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Git:
     git_dir: Path | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
+    untrusted: bool = False
+    """Whether a container writes the files in `folder`."""
 
     def with_settings(self, settings: Mapping[str, str]) -> "Git":
         return replace(self, settings={**self.settings, **settings})
@@ -49,7 +57,12 @@ class Git:
         return [*argv, *args]
 
     def attempt(self, *args: str, stdin: bytes = b"", shield: bool = False) -> process.Finished:
-        return process.capture(self.argv(*args), Path("/"), _environment() | dict(self.env), stdin, shield)
+        watch = stalls.Watch(self.folder)
+        stuck = (lambda _: watch()) if self.untrusted and args[0] not in _WRITERS else None
+        done = process.capture(self.argv(*args), Path("/"), _environment() | dict(self.env), stdin, shield, stuck)
+        if done.code and watch.error:
+            raise watch.error
+        return done
 
     def output(self, *args: str, stdin: bytes = b"", shield: bool = False) -> bytes:
         done = self.attempt(*args, stdin=stdin, shield=shield)
@@ -83,14 +96,20 @@ def failure(what: str, done: process.Finished, next_step: str = "") -> ToolkitEr
     return ToolkitError(what, said or f"git exited with status {done.code}", next_step)
 
 
-def run_batch(commands: Sequence[Sequence[str]]) -> list[bytes | None]:
-    """Runs read-only `Git.argv` commands in turn from one shell, which forks far faster than Python.
+def run_batch(commands: Sequence[tuple[Git, Sequence[str]]]) -> list[bytes | None]:
+    """Runs read-only commands in turn from one shell, which forks far faster than Python.
 
     Gives each one's output, or `None` if it failed. They take no lock, so they cannot disturb a running command.
     """
-    script = "".join(f"{shlex.join(argv)} </dev/null; printf '\\0\\0exit %03d' $?\n" for argv in commands)
+    watches = [stalls.Watch(git.folder) for git, _ in commands]
+
+    def stuck(output: bytes) -> bool:
+        current = output.count(_BATCH_MARK)
+        return current < len(commands) and commands[current][0].untrusted and watches[current]()
+
+    script = _BATCH_PRELUDE + "".join(f"run {shlex.join(git.argv(*args))}\n" for git, args in commands)
     env = _environment() | {"GIT_OPTIONAL_LOCKS": "0"}
-    rest = process.capture(["sh"], Path("/"), env, os.fsencode(script)).stdout
+    rest = process.capture(["sh"], Path("/"), env, os.fsencode(script), False, stuck).stdout
     parts = (b"000" + rest).split(_BATCH_MARK)
     return [parts[index][3:] if parts[index + 1][:3] == b"000" else None for index in range(len(commands))]
 

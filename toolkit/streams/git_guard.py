@@ -7,18 +7,20 @@ or a filter such as `./scripts/clean` that any `.gitattributes` can select. So t
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from toolkit.streams import files
 from toolkit.streams.git import Git
+from toolkit.streams.git_config import Entry, read_file
 
 GUARD_FILE = "codeless.config"
+CLOSED_DIR = "closed-use-codeless-run"
+"""Both are in the worktree's folder under `.git/worktrees`. See `operator_git`."""
 _ALWAYS = {
-    "core.hooksPath": os.devnull,
+    "core.hookspath": os.devnull,
     "core.fsmonitor": "false",
-    "diff.ignoreSubmodules": "dirty",
-    "status.submoduleSummary": "false",
+    "diff.ignoresubmodules": "dirty",
+    "status.submodulesummary": "false",
 }
 _PROGRAMS = {("gpg", "program"), ("core", "askpass")}
 _COMMAND_LINES = {("gpg", "defaultkeycommand"), ("credential", "helper")}
@@ -26,13 +28,28 @@ _RELATIVE_PATH = re.compile(r"""(^|[\s!])["']?[\w.][\w.-]*/""")
 _STOCK_LFS = re.compile(r"git[- ]lfs (clean|smudge|filter-process)( --skip)?( --)?( %f)?")
 
 
-def guard_settings(configured: Mapping[str, str], primary: Path) -> dict[str, str]:
-    """The overrides that make the `configured` settings safe in a worktree that a container writes."""
-    settings = dict(_ALWAYS)
-    if any(key.startswith("filter.lfs.") for key in configured):
-        # Else the worktree's `.lfsconfig` would choose a server. Streams share the objects already fetched.
-        url = configured.get("lfs.url", "")
-        settings |= {"lfs.url": url, "lfs.pushurl": configured.get("lfs.pushurl", url)}
+def guard_settings(git: Git, entries: Sequence[Entry], primary: Path) -> dict[str, str]:
+    """The overrides that make `entries`, the settings of `git`, safe in a worktree that a container writes."""
+    entries = [entry for entry in entries if not entry.origin.endswith(f"/{GUARD_FILE}")]
+    configured: dict[str, str] = {}
+    for _, key, value in entries:
+        # Git runs every credential helper, where for other keys the last value wins.
+        configured[key] = f"{configured.get(key, '')} {value}" if key.endswith(".helper") else value
+    return _overrides(configured | _drivers_of_other_branches(git, entries), primary)
+
+
+def differs_by_worktree(entries: Sequence[Entry]) -> bool:
+    """Whether a worktree of the repository with these settings may have others."""
+    return any(
+        key == "extensions.worktreeconfig" or (key.startswith("includeif.") and not value.endswith(GUARD_FILE))
+        for _, key, value in entries
+    )
+
+
+def _overrides(configured: Mapping[str, str], primary: Path) -> dict[str, str]:
+    # Else the worktree's `.lfsconfig` would choose a server. Streams share the objects already fetched.
+    url = configured.get("lfs.url", "")
+    settings = _ALWAYS | {"lfs.url": url, "lfs.pushurl": configured.get("lfs.pushurl", url)}
     for key, value in configured.items():
         section, name, driver = key.partition(".")[0], key.rpartition(".")[2], key.rpartition(".")[0]
         if section == "filter" and name in ("clean", "smudge", "process") and not _STOCK_LFS.fullmatch(value):
@@ -53,52 +70,13 @@ def guard_settings(configured: Mapping[str, str], primary: Path) -> dict[str, st
     return settings
 
 
-def drivers_of_other_branches(repository: Git) -> dict[str, str]:
-    """The filters, drivers and hooks behind `includeIf "onbranch:…"`, which a stream's branch may switch on."""
-    found = repository.fields("config", "--show-origin", "-z", "--get-regexp", r"^includeif\.onbranch:.*\.path$")
+def _drivers_of_other_branches(git: Git, entries: Sequence[Entry]) -> dict[str, str]:
+    """The filters, drivers and hooks behind `includeIf "onbranch:…"`, since a rebase leaves the branch and returns."""
     drivers = {}
-    for origin, entry in zip(found[::2], found[1::2], strict=True):
-        including = repository.folder / origin.removeprefix("file:")
-        file = including.parent / os.path.expanduser(entry.partition("\n")[2])
-        for line in repository.fields("config", "--file", str(file), "--includes", "-lz") if file.is_file() else ():
-            key, _, value = line.partition("\n")
-            if key.startswith(("filter.", "merge.", "diff.", "hook.")) and not _STOCK_LFS.fullmatch(value):
-                drivers[key] = value
+    for origin, key, path in entries:
+        if key.startswith("includeif.onbranch:") and key.endswith(".path"):
+            including = git.folder / origin.removeprefix("file:")
+            for name, value in read_file(git, including.parent / os.path.expanduser(path)).items():
+                if name.startswith(("filter.", "merge.", "diff.", "hook.")) and not _STOCK_LFS.fullmatch(value):
+                    drivers[name] = value
     return drivers
-
-
-def is_installed(admin: Path, settings: Mapping[str, str]) -> bool:
-    file = admin / GUARD_FILE
-    return file.exists() and file.read_bytes() == os.fsencode(config_text(settings))
-
-
-def install(repository: Git, admin: Path, settings: Mapping[str, str]) -> None:
-    """Applies `settings` to the operator's own git commands too, in that one worktree."""
-    uninstall(repository, admin)  # To win, it has to come after any setting that was added since.
-    repository("config", "--local", f"{_section(admin)}.path", f"worktrees/{admin.name}/{GUARD_FILE}")
-    files.replace(admin / GUARD_FILE, os.fsencode(config_text(settings)))
-
-
-def uninstall(repository: Git, admin: Path) -> None:
-    repository.attempt("config", "--local", "--remove-section", _section(admin))
-
-
-def config_text(settings: Mapping[str, str]) -> str:
-    """`settings` as a git config file."""
-    lines = []
-    for key, value in settings.items():
-        section, _, rest = key.partition(".")
-        subsection, _, name = rest.rpartition(".")
-        lines += [
-            f"[{section} {_quoted(subsection)}]" if subsection else f"[{section}]",
-            f"\t{name} = {_quoted(value)}",
-        ]
-    return "\n".join(lines) + "\n"
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
-
-
-def _section(admin: Path) -> str:
-    return f"includeIf.gitdir:**/worktrees/{admin.name}"

@@ -2,7 +2,7 @@
 
 The real git folder is never mounted: its config, FETCH_HEAD and submodules can hold credentials. The container gets a
 git folder of its own, which borrows the real objects read-only and is refreshed from a view that only the host
-writes. So status, diff, log, add and restore work inside, no branch can move, and the host reads none of it back.
+writes. So everything but a commit works inside, no branch can move, and the host reads none of it back.
 """
 
 import hashlib
@@ -11,12 +11,14 @@ import shutil
 from pathlib import Path
 
 from toolkit.streams import files
-from toolkit.streams.git_guard import config_text
+from toolkit.streams.git_config import config_text
 from toolkit.streams.stream import Stream
 
 HOME = "/codeless/home"
 GIT_DIR = "/codeless/git"
 VIEW = "/codeless/view"
+STASH = f"{GIT_DIR}/logs/refs/stash"
+"""There for as long as git holds a stash."""
 REFRESH = ["sh", "-c", f"cp -Rpf {VIEW}/git/. {GIT_DIR}/"]
 _SHARED_SETTINGS = (
     *(f"core.{name}" for name in ("autocrlf", "eol", "filemode", "ignorecase", "precomposeunicode", "symlinks")),
@@ -34,9 +36,9 @@ class GitView:
 
     def mounts(self) -> dict[str, Path]:
         """What to mount read-only. The mount on `.git` also stops the container from replacing the real file."""
-        (self.folder / "heads").mkdir(parents=True, exist_ok=True)
-        if not (self.folder / "pointer").exists():
-            files.create(self.folder / "pointer", f"gitdir: {GIT_DIR}\n")
+        for name, content in {f"heads/{self._stream.branch}": b"", "pointer": files.pointer_text(GIT_DIR)}.items():
+            if not (self.folder / name).exists():
+                files.create(self.folder / name, content)
         # Borrowed object stores keep their host paths, since that is how `alternates` files name them.
         stores = {str(store): store for store in _object_stores(Path(os.path.realpath(self._common / "objects")))}
         return {str(self._stream.worktree / ".git"): self.folder / "pointer", VIEW: self.folder, **stores}
@@ -47,11 +49,12 @@ class GitView:
         return {
             HOME: None,
             f"{HOME}/.gitconfig": config_text({"safe.directory": "*"}),
-            **{f"{GIT_DIR}/{name}": None for name in ("", "objects", "objects/info", "refs")},
+            **{f"{GIT_DIR}/{name}": None for name in ("", "objects", "objects/info", "refs", "logs", "logs/refs")},
             f"{GIT_DIR}/config": config_text({**own_config, "include.path": f"{GIT_DIR}/host-config"}),
             f"{GIT_DIR}/objects/info/alternates": os.path.realpath(self._common / "objects") + "\n",
-            # Read-only, so that `git commit` fails inside, rather than make a commit that the host never sees.
-            f"{GIT_DIR}/refs/heads": Path(f"{VIEW}/heads"),
+            # Git moves no branch whose log it cannot write. So `git commit` fails, rather than make a commit that the
+            # host never sees, while `git reset` and `git stash`, which only lock the branch, work.
+            f"{GIT_DIR}/logs/refs/heads": Path(f"{VIEW}/heads"),
         }
 
     def update(self, container_id: str) -> str | None:
@@ -91,7 +94,8 @@ class GitView:
         ignores = [self._common / user_ignore, self._common / "info/exclude"]
         return {
             "HEAD": f"ref: {stream.ref}\n".encode(),
-            "packed-refs": refs + f"{stream.head()} {stream.ref}\n".encode(),
+            "packed-refs": refs,
+            stream.ref: f"{stream.head()}\n".encode(),
             "host-config": os.fsencode(config_text(settings)),
             "info/exclude": b"\n".join(path.read_bytes() for path in ignores if path.is_file()),
         }

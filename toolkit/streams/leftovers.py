@@ -7,8 +7,8 @@ import docker
 import docker.errors
 
 from toolkit.sandbox.engine import connect, engine_errors
-from toolkit.sandbox.workspace_container import STARTER_LABEL
-from toolkit.streams.git_view import GIT_DIR
+from toolkit.sandbox.workspace_container import STARTER_LABEL, has_made
+from toolkit.streams.git_view import STASH
 from toolkit.streams.process import Report
 
 # The starter's own commands have just lost their input, and need a moment to end.
@@ -23,7 +23,7 @@ def remove_containers(starter: str, report: Report) -> None:
             with contextlib.suppress(docker.errors.NotFound):
                 if _stays_busy(client.api, name, deadline):
                     report(f"Kept the container {name}: a command is running in it.")
-                elif _holds_stash(client.api, name):
+                elif has_made(client.api, name, STASH):
                     report(f"Kept the container {name}: it holds a git stash.")
                 else:
                     client.api.remove_container(name, force=True, v=True)
@@ -35,13 +35,3 @@ def _stays_busy(api: docker.APIClient, name: str, deadline: float) -> bool:
             return True
         time.sleep(0.05)
     return False
-
-
-def _holds_stash(api: docker.APIClient, name: str) -> bool:
-    try:
-        chunks, _ = api.get_archive(name, f"{GIT_DIR}/refs/stash")
-    except docker.errors.NotFound:
-        return False
-    for _ in chunks:  # The engine locks the container until it has sent them all.
-        pass
-    return True

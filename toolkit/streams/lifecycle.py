@@ -85,7 +85,7 @@ def _check_out(stream: Stream, report: Report) -> None:
     stream.project.make_state()
     write_record(stream.private_dir, replace(record, step="checkout"))
     try:
-        worktree.add(stream, record.commit, container.boot if container else None)
+        worktree.add(stream, record.commit, container.boot if container else lambda: None)
     except ToolkitError:
         if container:
             with contextlib.suppress(ToolkitError):  # The first failure is the one to report.

@@ -1,8 +1,10 @@
 """The one place where streams start a program on the host."""
 
+import contextlib
 import os
 import shutil
 import signal
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +30,7 @@ _REPOSITORY_VARIABLES = {
     "GIT_PREFIX",
     "GIT_WORK_TREE",
 }
+WATCH_SECONDS = 1.0
 _ANY_EXIT = range(-signal.NSIG, 256)
 
 
@@ -43,13 +46,24 @@ def host_environment() -> dict[str, str]:
 
 
 def capture(
-    argv: Sequence[str], folder: Path, env: Mapping[str, str], stdin: bytes = b"", shield: bool = False
+    argv: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str],
+    stdin: bytes = b"",
+    shield: bool = False,
+    stuck: Callable[[bytes], bool] | None = None,
 ) -> Finished:
     """Runs a short command to its end. With `shield`, a signal to our process group does not reach it.
 
     It inherits our locks, so that if we are killed no other command starts on top of its unfinished work.
+    `stuck` is shown the output so far every `WATCH_SECONDS`. Whenever it says so, the command gets SIGTERM.
     """
-    done = _start(argv, folder, env, stdin, _out_bufsize=1 << 16, _new_session=shield, _pass_fds=locks.held())
+    options = {"_new_session": shield, "_pass_fds": locks.held()}
+    if stuck:
+        done = _start(argv, folder, env, stdin, _out_bufsize=0, _bg=True, _bg_exc=False, **options)
+        _wait_watching(done, stuck)
+    else:
+        done = _start(argv, folder, env, stdin, _out_bufsize=1 << 16, **options)
     return Finished(done.exit_code, done.stdout, done.stderr)
 
 
@@ -84,6 +98,22 @@ def _start(argv: Sequence[str], folder: Path, env: Mapping[str, str], stdin: byt
             return command(*argv[1:], _in=stdin or nothing, **options)
     except sh.ForkException as error:
         raise ToolkitError(f"Cannot run {argv[0]!r} in {folder}", str(error).strip().splitlines()[-1].strip()) from None
+
+
+def _wait_watching(running: Any, stuck: Callable[[bytes], bool]) -> None:
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(WATCH_SECONDS):
+            if stuck(running.process.stdout) and not ended.is_set():
+                with contextlib.suppress(ProcessLookupError):
+                    running.terminate()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        running.wait()
+    finally:
+        ended.set()
 
 
 def _find(program: str, folder: Path, env: Mapping[str, str]) -> str:

@@ -3,13 +3,14 @@
 import os
 import re
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from toolkit.errors import ToolkitError
 from toolkit.streams import files, git_guard, locks
 from toolkit.streams.git import Git, failure
+from toolkit.streams.git_config import Entry, read_entries
 from toolkit.streams.record import read_record
 
 SLUG = re.compile(r"[a-z][a-z0-9-]{0,23}")
@@ -21,12 +22,13 @@ class Project:
     checkout: Path
     """The checkout that the command was run in."""
     common_dir: Path
+    _guards: dict[Path, dict[str, str]] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def discover(cls, start: str | Path | None = None) -> "Project":
         folder = Path(os.path.realpath(start or os.getcwd()))
-        folder = _enclosing_contained_worktree(folder) or folder
-        done = Git(folder).attempt("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+        git = _enclosing_contained_worktree(folder) or Git(folder)
+        done = git.attempt("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
         if done.code:
             raise failure(f"{folder} is not in a git checkout", done, "Run this inside your project.")
         checkout, common_dir = (Path(os.path.realpath(os.fsdecode(line))) for line in done.stdout.splitlines())
@@ -38,15 +40,21 @@ class Project:
         return Git(self.common_dir, self.common_dir)
 
     @cached_property
-    def git_settings(self) -> dict[str, str]:
-        entries = (entry.partition("\n") for entry in self.git.fields("config", "--list", "-z"))
-        return {key: value if has_value else "true" for key, has_value, value in entries}
+    def _git_entries(self) -> list[Entry]:
+        return read_entries(self.git)
 
     @cached_property
-    def guard(self) -> dict[str, str]:
-        by_branch = any(key.startswith("includeif.onbranch:") for key in self.git_settings)
-        drivers = git_guard.drivers_of_other_branches(self.git) if by_branch else {}
-        return git_guard.guard_settings(self.git_settings | drivers, self.primary)
+    def git_settings(self) -> dict[str, str]:
+        return {key: value for _, key, value in self._git_entries}
+
+    def guard(self, git: Git) -> dict[str, str]:
+        """The settings that keep `git` from running what a container wrote."""
+        if not git_guard.differs_by_worktree(self._git_entries):
+            git = self.git  # It saves `status` a command for each stream.
+        if git.folder not in self._guards:
+            entries = self._git_entries if git is self.git else read_entries(git)
+            self._guards[git.folder] = git_guard.guard_settings(git, entries, self.primary)
+        return self._guards[git.folder]
 
     @property
     def primary(self) -> Path:
@@ -126,13 +134,15 @@ class Project:
 
     def forget_worktrees(self) -> None:
         self.__dict__.pop("admin_dirs", None)
+        self._guards.clear()
 
 
-def _enclosing_contained_worktree(folder: Path) -> Path | None:
+def _enclosing_contained_worktree(folder: Path) -> Git | None:
     """The outermost one. A container can make a repository below it, with any settings and config that it likes."""
     for candidate in reversed([folder, *folder.parents]):
         if candidate.parent.name == "worktree" and (candidate / ".git").is_file():
-            admin = candidate / os.fsdecode((candidate / ".git").read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+            target = files.pointer_target(candidate / ".git")
+            admin = target.parent if target.name == git_guard.CLOSED_DIR else target
             if (admin / git_guard.GUARD_FILE).exists():
-                return candidate
+                return Git(candidate, admin)
     return None

@@ -18,7 +18,7 @@ def remove(stream: Stream, force: bool, report: Report) -> None:
         _require_removable(stream)
         tip = project.git.commit_id(stream.ref)
         if not force:
-            _require_nothing_lost(stream, tip)
+            _require_nothing_lost(stream, tip, report)
         if change := active_change(stream):
             Journal(stream.journal_path).record_abandonment(change.number, "The stream was removed.")
         if stream.contained:
@@ -50,7 +50,7 @@ def _require_removable(stream: Stream) -> None:
             )
 
 
-def _require_nothing_lost(stream: Stream, tip: str | None) -> None:
+def _require_nothing_lost(stream: Stream, tip: str | None, report: Report) -> None:
     what, next_step = f"Cannot remove {stream.slug}", "Land them, or discard them with --force."
     if worktree.is_complete(stream):
         worktree.restore_pointer(stream)
@@ -59,6 +59,10 @@ def _require_nothing_lost(stream: Stream, tip: str | None) -> None:
         _require_submodules_pushed(stream)
     elif stream.worktree.is_dir() and any(stream.worktree.iterdir()):
         raise ToolkitError(what, f"{stream.worktree} has files that git does not know", "Discard them with --force.")
+    if stream.contained:
+        from toolkit.streams.container import ContainerRunner
+
+        ContainerRunner(stream, report).require_no_stash(what)
     if tip and (count := stream.project.git.count(stream.integration_commit(), tip)):
         why = f"it has unlanded commits ({count} not in {stream.integration_branch})"
         raise ToolkitError(what, why, next_step)

@@ -11,7 +11,7 @@ from toolkit.errors import ToolkitError
 from toolkit.streams import land_lock
 from toolkit.streams.changed_files import parse_paths, status_arguments
 from toolkit.streams.changes import active_change, latest_change
-from toolkit.streams.git import run_batch
+from toolkit.streams.git import Git, run_batch
 from toolkit.streams.project import SLUG, Project
 from toolkit.streams.proposal import read_proposal
 from toolkit.streams.stream import Stream
@@ -51,13 +51,13 @@ def list_streams(project: Project) -> list[Stream]:
     return [stream for stream in streams if stream.exists()]
 
 
-def _status_command(stream: Stream) -> list[str]:
+def _status_command(stream: Stream) -> tuple[Git, list[str]]:
     # With the integration branch posing as the upstream, the same call counts commits ahead and behind.
     prefix = f"branch.{stream.branch}"
     git = stream.git.with_settings(
         {f"{prefix}.remote": ".", f"{prefix}.merge": f"refs/heads/{stream.integration_branch}"}
     )
-    return git.argv(*status_arguments(git), "--branch", "--ahead-behind")
+    return git, [*status_arguments(git), "--branch", "--ahead-behind"]
 
 
 def _container_states(project: Project, contained: list[str]) -> dict[str, str]:

@@ -85,10 +85,10 @@ class Stream:
             raise ToolkitError(
                 f"The worktree of {self.slug} is missing", "", f"Run `codeless open {self.slug}` to restore it."
             )
-        return self.guarded(Git(self.worktree, self.admin_dir))
+        return self.guarded(Git(self.worktree, self.admin_dir, untrusted=self.contained))
 
     def guarded(self, git: Git) -> Git:
-        return git.with_settings(self.project.guard) if self.contained else git
+        return git.with_settings(self.project.guard(git)) if self.contained else git
 
     def head(self) -> str:
         return self.git("rev-parse", "--verify", "HEAD")

@@ -8,15 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from toolkit.errors import ToolkitError
-from toolkit.streams import files, git_guard
+from toolkit.streams import files, operator_git
 from toolkit.streams.git import Git, failure
 from toolkit.streams.stream import Stream
 
 
-def add(stream: Stream, start: str | None, meanwhile: Callable[[], None] | None = None) -> None:
+def add(stream: Stream, start: str | None, meanwhile: Callable[[], None] = lambda: None) -> None:
     """Checks out the stream's branch, first making it at `start` if given. A failure of git leaves no worktree.
 
-    `meanwhile` runs while the files are being written. The post-checkout hook then does not run.
+    A container's files are written in a second step, under the new worktree's own guard, and `meanwhile` runs then.
     """
     project = stream.project
     target = (
@@ -26,13 +26,15 @@ def add(stream: Stream, start: str | None, meanwhile: Callable[[], None] | None 
     )
     git = stream.guarded(Git(project.integration_checkout(stream.integration_branch)))
     with project.worktrees_locked():
-        done = git.attempt("worktree", "add", "--quiet", *(["--no-checkout"] if meanwhile else []), *target)
+        done = git.attempt("worktree", "add", "--quiet", *(["--no-checkout"] if stream.contained else []), *target)
     project.forget_worktrees()
-    if meanwhile and not done.code:
+    if stream.contained and not done.code:
         with ThreadPoolExecutor(1) as pool:
             checkout = pool.submit(stream.git.attempt, "reset", "--hard", "--quiet")
             meanwhile()
         done = checkout.result()
+        assert stream.admin_dir
+        operator_git.protect(project, stream.worktree, stream.admin_dir)
     if done.code:
         checked_out = is_complete(stream)
         delete(stream)
@@ -53,14 +55,14 @@ def delete(stream: Stream) -> None:
         _delete_tree(stream.worktree)
     if admin:
         with stream.project.worktrees_locked():
-            git_guard.uninstall(stream.project.git, admin)
+            operator_git.forget(stream.project, admin)
             shutil.rmtree(admin)
     stream.project.forget_worktrees()
 
 
 def restore_pointer(stream: Stream) -> None:
-    if not os.path.lexists(stream.worktree / ".git"):
-        files.create(stream.worktree / ".git", os.fsencode(f"gitdir: {stream.admin_dir}\n"))
+    if stream.admin_dir and not os.path.lexists(stream.worktree / ".git"):
+        files.create(stream.worktree / ".git", files.pointer_text(stream.admin_dir))
 
 
 def require_supported(stream: Stream, commit: str, contained: bool) -> None:
