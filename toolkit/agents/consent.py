@@ -4,7 +4,7 @@ import hashlib
 import posixpath
 import re
 
-from toolkit.agents.role_config import committed_config
+from toolkit.agents.role_config import workflow_paths
 from toolkit.errors import ToolkitError
 from toolkit.streams.proposal import Proposal
 from toolkit.streams.stream import Stream
@@ -28,11 +28,8 @@ def require_approval(stream: Stream, proposal: Proposal, confirmed: str | None) 
 
 
 def require_workflow_consent(stream: Stream, confirmed: str | None, base: str, commit: str) -> None:
-    """Asks about a commit that would change how agents are instructed, checked or contained."""
-    config = committed_config(stream, stream.integration_commit())
-    paths = [".codeless", *config.required_paths(stream.slug)[1:]]
-    if config.workspace and config.workspace.dockerfile:
-        paths.append(config.workspace.dockerfile)
+    """Asks about a commit that would change how agents are instructed, checked or contained, or what Pi runs."""
+    paths = workflow_paths(stream)
     patterns = [f":(top,literal,icase){path}" for path in paths]
     # The folders above them count too, should one become a symlink.
     folders = {folder for path in paths for folder in _folders(path)}

@@ -15,6 +15,8 @@ from toolkit.streams import adoption, files
 from toolkit.streams.config import CONFIG_PATH, Config, Text, parse_config
 from toolkit.streams.stream import Stream
 
+_BUILT_IN = "builtin:"
+
 
 class AgentOptions(BaseModel):
     """The optional keys of `.codeless/config.json` that only the roles use."""
@@ -38,7 +40,7 @@ class RoleConfig:
 
 def load_role_config(stream: Stream) -> RoleConfig:
     commit = stream.integration_commit()
-    trusted = committed_config(stream, commit)
+    trusted = _committed_config(stream, commit)
     options = _options(trusted)
     if stream.contained:
         config = trusted
@@ -51,7 +53,38 @@ def load_role_config(stream: Stream) -> RoleConfig:
     return RoleConfig(config, options, prompts, [_extension(stream, name) for name in options.pi_extensions])
 
 
-def committed_config(stream: Stream, commit: str) -> Config:
+def workflow_paths(stream: Stream) -> list[str]:
+    """The repository's files and folders that steer the roles or run in their Pi, and what links among them lead to."""
+    config = _committed_config(stream, stream.integration_commit())
+    checkout = _checkout(stream)
+    names = [".codeless", CONFIG_PATH, *config.required_paths(stream.slug)[1:]]
+    if config.workspace and config.workspace.dockerfile:
+        names.append(config.workspace.dockerfile)
+    paths = [spelling for name in names for spelling in _spellings(checkout, name)]
+    for name in _options(config).pi_extensions:
+        if not name.startswith(_BUILT_IN):
+            written, real = _spellings(checkout, name)
+            paths += [written, real, _package(real)]
+    inside = [path.relative_to(checkout).as_posix() for path in paths if checkout in path.parents]
+    return list(dict.fromkeys(inside))
+
+
+def _checkout(stream: Stream) -> Path:
+    return Path(os.path.realpath(stream.project.integration_checkout(stream.integration_branch)))
+
+
+def _spellings(checkout: Path, name: str) -> tuple[Path, Path]:
+    """The path as written, and where it really is."""
+    path = checkout / os.path.expanduser(name)
+    return Path(os.path.normpath(path)), Path(os.path.realpath(path))
+
+
+def _package(extension: Path) -> Path:
+    """The folder of an extension, since it imports the files beside it."""
+    return extension if extension.is_dir() else extension.parent
+
+
+def _committed_config(stream: Stream, commit: str) -> Config:
     return parse_config(_committed_text(stream, commit, CONFIG_PATH), f"{CONFIG_PATH} on {stream.integration_branch}")
 
 
@@ -88,13 +121,16 @@ def _committed_object(stream: Stream, commit: str, path: str) -> tuple[str, byte
 
 
 def _extension(stream: Stream, name: str) -> str:
-    if name.startswith("builtin:"):
+    if name.startswith(_BUILT_IN):
         return name
-    checkout = stream.project.integration_checkout(stream.integration_branch)
-    path = Path(os.path.realpath(checkout / os.path.expanduser(name)))
+    checkout = _checkout(stream)
+    _, path = _spellings(checkout, name)
     what = f"Cannot load {json.dumps(name)} of `piExtensions`"
     if any(folder.parent == stream.worktree.parent and folder != checkout for folder in (path, *path.parents)):
         raise ToolkitError(what, "it is in a stream's worktree, and would run on the host", "Move it out.")
     if not path.exists():
         raise ToolkitError(what, f"{path} does not exist", f"Correct {CONFIG_PATH}, and commit that.")
+    if stream.contained and _package(path) == checkout:
+        why = "it runs on the host, and at the top of the repository any change could alter what it imports"
+        raise ToolkitError(what, why, "Move it into a folder of its own, such as .codeless/extensions/.")
     return str(path)
