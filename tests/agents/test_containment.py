@@ -3,10 +3,14 @@
 import base64
 import json
 import os
+import shutil
 
-from tests.agents.harness import PLAIN, prompts, tool_names
+import pytest
+
+from tests.agents.harness import PLAIN, extension, prompts, tool_names
 from tests.pi.scripted_model import call, text_of
 from tests.streams.repo import proposal, script, write
+from toolkit.agents import launch
 from toolkit.agents.launch import FILE_TOOLS, LIFE_CYCLE_TOOLS
 from toolkit.sandbox.workspace_container import PROJECT_LABEL
 
@@ -108,19 +112,45 @@ def test_nothing_in_the_worktree_runs_on_the_host_or_instructs_pi(contained, mod
     assert "Use tabs" in text_of(request["messages"][0])
 
 
+@pytest.mark.parametrize("lost", ["the toolkit", "the role's folder"])
+def test_pi_ends_rather_than_reload_without_its_routing(contained, model, planner, tmp_path, monkeypatch, capfd, lost):
+    monkeypatch.setattr(launch, "EXTENSIONS", shutil.copytree(launch.EXTENSIONS, tmp_path / "installed"))
+    reload = 'pi.registerCommand("again", { handler: (_, ctx) => ctx.reload() })'
+    contained.configure(piExtensions=extension(tmp_path, reload))
+    contained.create()
+    pi = planner(contained)
+    pi.ask("prompt", message="/again")
+    assert pi.ask("bash", command="test -e /.dockerenv && pwd")["output"] == f"{contained.worktree()}\n"
+    shutil.rmtree(launch.EXTENSIONS if lost == "the toolkit" else pi.launch.folder)
+    pi.send(type="prompt", message="/again")
+    assert pi.process.wait(60) == 1 and "cannot load the stream's extension" in capfd.readouterr().err
+
+
+def test_a_planner_on_the_host_stops_once_its_stream_has_a_container(repo, workspace, model, planner):
+    repo.create()
+    pi = planner(repo)
+    repo.configure(workspace=workspace)
+    repo.ok("open", "a", "--no-planner")
+    write(repo.documents() / "change.md", proposal())
+    model.scripts["a-planner"] = [call("approve_stream_change")]
+    pi.answers = [False]
+    pi.turn()
+    assert "still act on the host" in model.results("a-planner")[0] and not pi.questions
+
+
 def test_routed_tools_behave_as_pis_own_do(contained, model, planner, docker_client):
     worktree = contained.create()
     write(worktree / "src/many.txt", "".join(f"line {number}\n" for number in range(300)))
     (worktree / "dot.png").write_bytes(base64.b64decode(PIXEL))
 
     def read_the_rest(request):
-        return call("read", path=text_of(request["messages"][-1]).split("Full output: ")[1].rstrip("]"), limit=1)
+        return call("read", path=text_of(request["messages"][-1]).split("Full output: ")[1].split("]")[0], limit=1)
 
     model.scripts["a-planner"] = [
         call("grep", pattern="line 7$", context=1),
         call("grep", pattern="line", glob="*.txt", limit=2),
         call("find", pattern="many.*"),
-        call("bash", command="echo begun; sleep 100", timeout=1),
+        call("bash", command="sleep 100", timeout=1),
         call("bash", command="exit 3"),
         call("bash", command="seq 5000"),
         read_the_rest,
@@ -134,12 +164,17 @@ def test_routed_tools_behave_as_pis_own_do(contained, model, planner, docker_cli
     assert "timed out after 1 seconds" in slow and "exited with code 3" in failed
     assert "image/png" in image and PIXEL in json.dumps(model.requests[-1])
 
-    model.scripts["a-planner"] = [call("bash", command="echo begun; sleep 100")]
+    model.scripts["a-planner"] = [call("bash", command="seq 5000; sleep 100")]
     pi.send(type="prompt", message="Wait")
-    pi.until(type="tool_execution_update")
+    while "fullOutputPath" not in json.dumps(update := pi.until(type="tool_execution_update")):
+        pass
     pi.ask("abort")
     (container,) = docker_client.containers.list(filters={"label": f"{PROJECT_LABEL}={contained.root}/.git"})
     container.remove(force=True)
-    model.scripts["a-planner"] = [call("bash", command="echo again")]
+    model.scripts["a-planner"] = [
+        call("bash", command="echo again"),
+        call("read", path=update["partialResult"]["details"]["fullOutputPath"], limit=1),
+    ]
     pi.turn("Go on")
-    assert ["Command aborted" in text or text for text in model.results("a-planner")[-2:]] == [True, "again\n"]
+    aborted, again, saved = model.results("a-planner")[-3:]
+    assert "Command aborted" in aborted and again == "again\n" and saved.startswith("1\n")

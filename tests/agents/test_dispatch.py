@@ -11,8 +11,12 @@ from tests.agents.harness import attempts, extension, is_running, prompts, tool_
 from tests.pi.scripted_model import call, fail, say
 from tests.streams.repo import write
 from tests.support import eventually
+from toolkit.agents import presence
 from toolkit.agents.attempt import Attempt
+from toolkit.agents.dispatch import dispatch
 from toolkit.agents.launch import FILE_TOOLS
+from toolkit.errors import ToolkitError
+from toolkit.streams.stream import Stream
 
 
 def approved(repo, **options):
@@ -75,6 +79,14 @@ def test_a_question_that_nobody_answers_is_blocked(repo, model, tmp_path):
     assert "(blocked): it stopped to ask a person: May I?" in said and not is_running(repo, "implementer")
 
 
+def test_a_prompt_that_never_starts_a_run_is_not_waited_for(repo, model, tmp_path, monkeypatch):
+    swallow = 'pi.on("input", () => ({ action: "handled" }))'
+    change = approved(repo, piExtensions=extension(tmp_path, swallow), dispatchTimeoutSeconds=20)
+    monkeypatch.setattr(presence, "START_SECONDS", 2)
+    with pytest.raises(ToolkitError, match=r"\(crashed\).*had not taken up its first prompt"):
+        dispatch(Stream.find("a", repo.root), change, print)
+
+
 def test_a_timeout_stops_the_implementer(repo, model):
     model.scripts["a-impl"] = [model.hang]
     assert "(timed-out)" in repo.refused("dispatch", approved(repo, dispatchTimeoutSeconds=1))
@@ -102,6 +114,13 @@ def test_the_last_message_decides_and_an_unknown_price_is_not_zero(reasons, outc
     attempt = Attempt()
     for reason in reasons:
         usage = {"totalTokens": 5, "cost": {"total": 0}}
-        attempt.take({"type": "message", "text": "", "stopReason": reason, "usage": usage}, print)
+        attempt.take({"type": "message", "text": "Done", "stopReason": reason, "usage": usage}, print)
     attempt.take({"type": "settled", "aborted": False}, print)
     assert (attempt.outcome, attempt.tokens, attempt.cost) == (outcome, 5 * len(reasons) or None, None)
+
+
+def test_an_empty_last_message_is_not_a_report():
+    attempt = Attempt()
+    attempt.take({"type": "message", "text": "\n", "stopReason": "stop"}, print)
+    attempt.take({"type": "settled", "aborted": False}, print)
+    assert (attempt.outcome, attempt.cause) == ("incomplete", "it stopped without a final message")

@@ -159,10 +159,14 @@ def test_a_failed_or_cancelled_handoff_keeps_the_session(repo, model, planner, t
         model.scripts["a-planner"] = [hand_off]
         pi.turn("Go on")
         assert cause in pi.error()
+    repo.configure(codemode=True)
+    model.scripts["a-planner"] = [hand_off]
+    pi.turn("Go on")
+    assert "only a new Pi can follow" in pi.error()
     model.scripts["a-planner"] = [hand_off, model.hang]
     pi.send(type="prompt", message="Go on")
-    eventually(lambda: len(model.requests) == 6, 90)
+    eventually(lambda: len(model.requests) == 8, 90)
     pi.send(type="abort")
     assert "The turn was interrupted" in pi.error()
     state = pi.ask("get_state")
-    assert (state["sessionId"], state["model"]["id"], len(model.requests)) == (session, "thinker", 6)
+    assert (state["sessionId"], state["model"]["id"], len(model.requests)) == (session, "thinker", 8)

@@ -55,7 +55,7 @@ class Attempt:
         reason = last.get("stopReason")
         if aborted or reason == "aborted":
             self.end("cancelled", "it was interrupted")
-        elif reason == "stop":
+        elif reason == "stop" and self.text.strip():
             self.end("settled")
         elif reason == "error":
             self.end("provider-error", last.get("error") or "the provider gave no reason")

@@ -56,10 +56,16 @@ class Launch:
 
     def write(self) -> None:
         files.replace(self.path, json.dumps(asdict(self)))
+        loader = (EXTENSIONS / "stream/loader.ts").read_text()
+        files.replace(self.loader, loader.replace('"./index.ts"', json.dumps(str(EXTENSIONS / "stream/index.ts"))))
 
     @property
     def path(self) -> Path:
         return Path(self.folder, "launch.json")
+
+    @property
+    def loader(self) -> Path:
+        return Path(self.folder, "codeless.ts")
 
     @property
     def prompts_dir(self) -> Path:
@@ -104,7 +110,7 @@ class Launch:
     def arguments(self) -> list[str]:
         """Pi's arguments, without the first prompt."""
         # Ours loads first: its handlers then come first, and its variables are set before CodeMode reads them.
-        arguments = ["--extension", str(EXTENSIONS / "stream/index.ts"), "--codeless-launch", str(self.path)]
+        arguments = ["--extension", str(self.loader), "--codeless-launch", str(self.path)]
         arguments += self.resource_arguments()
         if self.codemode:
             arguments += ["--extension", str(EXTENSIONS / "codemode/index.ts")]

@@ -88,4 +88,5 @@ class Events:
             if ended:
                 raise ToolkitError(what, ended)
             time.sleep(POLL_SECONDS)
-        raise ToolkitError(what, f"Pi was not ready after {START_SECONDS} s", "Look at its pane.")
+        why = f"Pi had not taken up its first prompt after {START_SECONDS} s"
+        raise ToolkitError(what, why, "Look at its pane, and at what your Pi extensions do with a prompt.")

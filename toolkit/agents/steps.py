@@ -35,10 +35,15 @@ class Steps:
     """The parameters are the tools' own, so they are spelt as in TypeScript."""
 
     def __init__(self, launch: Launch, session: str, report: Report) -> None:
+        again = f"Quit Pi, and run `codeless open {launch.slug}`."
         if session != launch.session_name:
             why = f"it is named {session or 'nothing'}, not {launch.session_name}"
-            raise ToolkitError("This session is not the planner", why, f"Quit, and run `codeless open {launch.slug}`.")
-        self._stream, self._report = approval.stream_of_planner(session, launch.worktree), report
+            raise ToolkitError("This session is not the planner", why, again)
+        self._launch, self._report = launch, report
+        self._stream = approval.stream_of_planner(session, launch.worktree)
+        if self._stream.contained and not launch.contained:
+            why = f"{launch.slug} now has a container, but this planner's tools still act on the host"
+            raise ToolkitError("This planner is out of date", why, again)
 
     def approve(self, confirmed: str | None = None) -> Result:
         stream = self._stream
@@ -85,6 +90,8 @@ class Steps:
     def next(self, changePath: str, landedCommit: str) -> Result:
         prepare_next(self._stream, self._path(changePath), landedCommit, self._report)
         launch = prepare_planner(self._stream, load_role_config(self._stream))
+        if (launch.extensions, launch.codemode) != (self._launch.extensions, self._launch.codemode):
+            raise ToolkitError("`piExtensions` or `codemode` has changed", "only a new Pi can follow that")
         launch.write()
         return {"sessionName": launch.session_name, "activation": launch.activation}
 

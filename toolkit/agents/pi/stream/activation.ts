@@ -4,6 +4,13 @@ import { emit, type Launch, messageOf, readLaunch, visible } from "./launch.ts";
 import { companion } from "./python.ts";
 
 export function registerActivation(pi: ExtensionAPI): void {
+  // Only a run shows that the prompt arrived: Pi tells no sender that it was refused, or taken by another extension.
+  let sent: Launch | undefined;
+  pi.on("agent_start", () => {
+    if (sent) emit(sent, "activated");
+    sent = undefined;
+  });
+
   pi.registerCommand("streams-activate", {
     description: "Check this stream session, then send its first prompt",
     async handler(args, ctx) {
@@ -11,7 +18,7 @@ export function registerActivation(pi: ExtensionAPI): void {
       try {
         const prompt = args.trim().startsWith('"') ? JSON.parse(args) : "";
         await check(pi, ctx, launch, prompt);
-        emit(launch, "activated");
+        sent = launch;
         if (launch.feedback) {
           const content = `The work so far was reviewed. Correct it as follows.\n\n${launch.feedback}`;
           pi.sendMessage({ customType: "review", content, display: true }, { deliverAs: "nextTurn" });

@@ -25,10 +25,13 @@ export function routeTools(pi: ExtensionAPI, launch: Launch): void {
 
   // Pi keeps a long output in a host file of its own, and tells the model to read that.
   const savedOutputs = new Set<string>();
-  pi.on("tool_result", ({ toolName, details }) => {
+  function noteSavedOutput(toolName: string, details: unknown): void {
     const path = toolName === "bash" && (details as { fullOutputPath?: string } | undefined)?.fullOutputPath;
     if (path) savedOutputs.add(path);
-  });
+  }
+  pi.on("tool_result", ({ toolName, details }) => noteSavedOutput(toolName, details));
+  // A command that times out or is aborted has details only in its updates.
+  pi.on("tool_execution_update", ({ toolName, partialResult }) => noteSavedOutput(toolName, partialResult?.details));
 
   async function load(path: string): Promise<{ data: Buffer; imageType?: string }> {
     if (savedOutputs.has(path)) return { data: await readFile(path) };
