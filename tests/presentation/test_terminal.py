@@ -2,16 +2,23 @@
 
 import asyncio
 import json
+import os
 import re
 import subprocess
 import sys
 
 import pytest
+from prompt_toolkit.application import create_app_session
+from prompt_toolkit.input import DummyInput
+from prompt_toolkit.output import DummyOutput
 
 from tests.pi.screen import Screen
 from tests.streams.repo import Repo
 from tests.support import run
 from toolkit import CodeMode
+from toolkit.cli import terminal
+from toolkit.cli.main import main
+from toolkit.cli.repl_prompt import Prompt
 
 WAITS = 'while (!await tools.read({path: "go"}).catch(() => false)) await tools.sleep({ms: 100}); 42'
 HOSTILE = r'console.log("\x1b]2;owned\x07"); throw new Error("\x1b]2;owned\x07\x9b2J")'
@@ -57,6 +64,31 @@ def test_a_pipe_gets_plain_text_and_never_pays_for_rich(project):
     done = subprocess.run([sys.executable, "-c", program, "exec", "1;\nnull.x"], capture_output=True, text=True)
     assert done.stdout == "False\n"
     assert done.stderr.endswith("  1 │ 1;\n> 2 │ null.x\n    │      ^\n") and "\x1b" not in done.stderr
+
+
+def test_a_pipe_gets_any_letter_in_any_locale_but_no_control_character_in_json(project):
+    env = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    assert run("toolkit", "exec", "--name", "n", r'["é\x9b\x7f"]', env=env).stdout == '[\n  "é\\u009b\\u007f"\n]\n'
+    assert "✓ completed" in run("toolkit", "transcript", "n", env=env).stdout
+    assert "○ idle" in run("toolkit", "watch", env=env).stdout
+
+
+def test_ctrl_c_during_a_long_output_keeps_the_repls_session(project, monkeypatch, capsys):
+    cells = iter(["const kept = 42; 'long'", "kept", None])
+    print_data = terminal.data
+
+    def interrupted(text):
+        if text == "long":
+            raise KeyboardInterrupt
+        print_data(text)
+
+    monkeypatch.setattr(terminal, "data", interrupted)
+    monkeypatch.setattr(Prompt, "read", lambda self: next(cells))
+    for stream in (sys.stdin, sys.stdout):
+        monkeypatch.setattr(stream, "isatty", lambda: True)
+    with create_app_session(DummyInput(), DummyOutput()):
+        assert main("toolkit", ["repl"]) == 0
+    assert capsys.readouterr().out == "42\n"
 
 
 async def test_transcript_and_watch_see_another_engine_but_no_nested_input_or_output(project):
@@ -128,3 +160,4 @@ def test_repl_runs_piped_cells_until_one_fails(project):
     assert run("toolkit", "exec", "--name", "kept", "a[0]").stdout == "1\n"
     assert run("toolkit", "repl", "--name", "kept", input=".bindings\n.exit\n2").stdout == "a  Array(2) of number\n"
     assert run("toolkit", "repl", "--session", "nope", input="1").returncode == 1
+    assert "stdin is closed" in run("toolkit", "repl", preexec_fn=lambda: os.close(0)).stderr

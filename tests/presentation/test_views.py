@@ -136,6 +136,14 @@ def test_the_caret_stands_under_the_column(before):
     assert line.startswith("> 2 │ ") and caret.index("^") == line.index("BAD") + wide < 40
 
 
+@pytest.mark.parametrize("end", ["\r", "\r\n", "\u2028"])
+def test_positions_count_as_in_javascript(end):
+    script = f"one{end}'😀😀'; BAD"
+    _, line, caret = shown(source.around(script, (2, 9), 40))
+    assert line == shown(source.listing(script, (2, 9)))[1] == "> 2 │ '😀😀'; BAD"
+    assert caret.index("^") == line.index("BAD") + 2
+
+
 @given(st.sets(st.text("ab", min_size=5, max_size=5).map(lambda tail: "000000" + tail), max_size=12))
 def test_prefixes_are_the_shortest_that_are_unique(ids):
     for each, prefix in unique_prefixes(ids).items():
@@ -168,3 +176,8 @@ def test_complete_cells(text):
 @pytest.mark.parametrize("text", ["f(", "if (a) {\n b", "`a\nb", "`${f(", "const a =", "x =>", "/* note", "a.", "a &&"])
 def test_unfinished_cells(text):
     assert not is_complete(text)
+
+
+def test_any_open_operator_needs_more_but_type_arguments_do_not():
+    assert not any(is_complete(f"a {operator}") for operator in ["===", "!==", "<", "/", "**", "-=", "??=", "^"])
+    assert is_complete("x as Map<string, Set<T>>")

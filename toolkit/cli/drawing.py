@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO
 
+from toolkit.cli import terminal
 from toolkit.presentation.lines import Line, plain
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ _LANGUAGES = ("typescript", "json")
 def console_on(stream: TextIO) -> "Console":
     from rich.console import Console
 
+    terminal.accept_any_letter(stream)
     # rich would keep bold and dim under NO_COLOR, and `dim` is a grey.
     return Console(file=stream, highlight=False, color_system=None if os.environ.get("NO_COLOR") else "auto")
 
@@ -28,6 +30,7 @@ def width_of(stream: TextIO) -> int:
 def draw(lines: Sequence[Line], stream: TextIO, *, wrap: bool = True) -> None:
     """Without `wrap`, a terminal cuts each line at its edge."""
     if not stream.isatty():
+        terminal.accept_any_letter(stream)
         print(*map(plain, lines), sep="\n", file=stream, flush=True)
         return
     from rich.text import Text

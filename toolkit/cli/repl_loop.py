@@ -39,6 +39,8 @@ class Repl:
                 raise ToolkitError(f"There is no live Session {reference!r}", next_step="See `toolkit sessions`.")
 
     def run(self) -> int:
+        if sys.stdin is None:
+            raise ToolkitError("Cannot read Cells", "stdin is closed", "Run this in a terminal, or pipe Cells in.")
         try:
             if sys.stdin.isatty() and sys.stdout.isatty():
                 return self._converse()
@@ -66,9 +68,7 @@ class Repl:
             try:
                 self._obey(cell)
             except KeyboardInterrupt:
-                self._forget_session()
-                said = span("The Session ended with its Cell. The next Cell starts a new one.", "muted")
-                drawing.draw([[], dotted(state("cancelled"), said)], sys.stderr)
+                continue
             except ToolkitError as error:
                 terminal.status(f"toolkit: {error}")
         return 0
@@ -80,7 +80,7 @@ class Repl:
             case ".help":
                 terminal.status(_HELP)
             case ".tools":
-                terminal.data("\n".join(f"{name}({{{', '.join(keys)}}})" for name, keys in self.tools().items()))
+                terminal.table([(f"{name}({{{', '.join(keys)}}})",) for name, keys in self.tools().items()])
             case ".bindings":
                 terminal.table(list(self.bindings().items()) or [("No bindings yet.",)])
             case _:
@@ -89,15 +89,23 @@ class Repl:
 
     def _evaluate(self, cell: str) -> bool:
         fields = {**self._fields, "script": cell, "session": None if self._fields["name"] else self._session}
-        result = results.run_cell(self._project, fields, self._notify)
-        results.show_output(result)
-        error = result.get("error")
-        if error:
-            failures.show(result, cell)
+        try:
+            result = results.run_cell(self._project, fields, self._notify)
+        except KeyboardInterrupt:
+            self._forget_session()
+            said = span("The Session ended with its Cell. The next Cell starts a new one.", "muted")
+            drawing.draw([[], dotted(state("cancelled"), said)], sys.stderr)
+            raise
+        # Before the output, since Ctrl-C may cut a long one short.
+        error, before = result.get("error"), self._session
         if not error or error["code"] in _SESSION_SURVIVES:
             self._session = result["sessionId"]
-        elif self._session:
+        elif before:
             self._forget_session()
+        results.show_output(result)
+        if error:
+            failures.show(result, cell)
+        if before and not self._session:
             terminal.status("The next Cell starts a new Session.")
         return not error
 

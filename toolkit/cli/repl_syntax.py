@@ -8,7 +8,8 @@ from pygments.token import Comment, Operator, Punctuation, String, is_token_subt
 
 from toolkit.errors import ToolkitError
 
-_NEEDS_MORE = frozenset(["=", "=>", "+", "-", "*", "%", "&&", "||", "??", "?", ":", ",", ".", "?.", "|", "&", "+="])
+# `>` may close type arguments, and `!` assert that a value is there.
+_MAY_END = frozenset(["", ")", "]", "}", ";", "++", "--", "!", ">", ">>", ">>>"])
 
 
 class CellLexer(TypeScriptLexer):
@@ -61,4 +62,4 @@ def _scan(source: str) -> tuple[int, bool]:
         backticks += kind is String.Backtick and text == "`"
         depth += (text == "${") - (text == "}") if kind is String.Interpol else 0
         last = text if kind in (Operator, Punctuation) else ""
-    return depth, backticks % 2 == 1 or last in _NEEDS_MORE
+    return depth, backticks % 2 == 1 or last not in _MAY_END

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import sys
 
 from toolkit.cli import terminal
@@ -78,6 +79,11 @@ def show_output(result: "dict[str, Any]") -> None:
         terminal.status(line)
     if "data" in result:
         data = result["data"]
-        terminal.data(
-            data.removesuffix("\n") if isinstance(data, str) else json.dumps(data, indent=2, ensure_ascii=False)
-        )
+        terminal.data(data.removesuffix("\n") if isinstance(data, str) else _indented(data))
+
+
+def _indented(data: object) -> str:
+    """JSON for people. It must escape only the lowest control characters, but a terminal obeys the others too."""
+    return re.sub(
+        "[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(data, indent=2, ensure_ascii=False)
+    )

@@ -13,10 +13,14 @@ def printable(text: str) -> str:
 
 def data(text: str) -> None:
     """Prints a result on stdout: exactly for a pipe or a file, harmlessly for a terminal."""
-    is_terminal = sys.stdout.isatty()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A result must not be lost to a locale that lacks one of its letters.
-        sys.stdout.reconfigure(encoding=None if is_terminal else "utf-8", errors="backslashreplace")
-    print(printable(text) if is_terminal else text, flush=True)
+    accept_any_letter(sys.stdout)
+    print(printable(text) if sys.stdout.isatty() else text, flush=True)
+
+
+def accept_any_letter(stream: object) -> None:
+    """Output must not be lost to a locale that lacks one of its letters."""
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def status(text: str) -> None:
@@ -34,7 +38,7 @@ def json_value(value: object) -> None:
 def table(rows: list[tuple[str, ...]]) -> None:
     """Prints rows as aligned columns on stdout."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    data("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    data(printable("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)))
 
 
 def size(count: float) -> str:

@@ -8,6 +8,8 @@ from toolkit.presentation.values import excerpt, omission
 
 MOST_SOURCE_LINES = 200
 _PLACE = re.compile(r"\bat cell:(\d{1,9}):(\d{1,9})")
+# JavaScript ends a line at these too, and an error's position counts them.
+_RARE_BREAK = re.compile("\r(?!\n)|[\u2028\u2029]")
 _AROUND = 2
 
 Place = tuple[int, int]
@@ -20,7 +22,7 @@ def place_in(message: str) -> Place | None:
 
 
 def listing(source: str, place: Place | None = None) -> list[Line]:
-    part = excerpt(source, MOST_SOURCE_LINES)
+    part = excerpt(_with_newlines(source), MOST_SOURCE_LINES)
     digits = len(str(len(part.lines)))
     lines = [_numbered(number, digits, text, place) for number, text in enumerate(part.lines, 1)]
     return lines if part.whole else [*lines, [span(f"  {omission(part)}", "muted")]]
@@ -28,14 +30,15 @@ def listing(source: str, place: Place | None = None) -> list[Line]:
 
 def around(source: str, place: Place, width: int) -> list[Line]:
     """The failing line with a caret under its column, and its neighbours. Long lines scroll to fit `width`."""
-    texts = [text.removesuffix("\r") for text in source.removesuffix("\n").split("\n")]
+    texts = [text.removesuffix("\r") for text in _with_newlines(source).removesuffix("\n").split("\n")]
     failed, column = place
     if not 1 <= failed <= len(texts):
         return []
     numbers = range(max(1, failed - _AROUND), min(len(texts), failed + _AROUND) + 1)
     digits = len(str(numbers[-1]))
     room = max(8, width - digits - 5)
-    before = harmless(texts[failed - 1][: max(0, column - 1)])
+    units = texts[failed - 1].encode("utf-16-le", "surrogatepass")[: 2 * max(0, column - 1)]  # As JavaScript counts.
+    before = harmless(units.decode("utf-16-le", "surrogatepass"))
     skipped = 0 if _columns(before) < room - 4 else max(0, len(before) - room // 3)
     lines: list[Line] = []
     for number in numbers:
@@ -45,6 +48,10 @@ def around(source: str, place: Place, width: int) -> list[Line]:
             indent = " " * _columns(before[skipped:])
             lines.append([(f"  {' ' * digits} │ ", "muted"), (f"{indent}^", "error")])
     return lines
+
+
+def _with_newlines(source: str) -> str:
+    return _RARE_BREAK.sub("\\g<0>\n", source)
 
 
 def _numbered(number: int, digits: int, text: str, place: Place | None) -> Line:

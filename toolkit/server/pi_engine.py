@@ -101,7 +101,7 @@ class NestedCalls:
 
         return Tool(
             name=info["name"],
-            description="\n".join([info.get("description") or "", *info.get("guidelines", ())]),
+            description="\n".join([info.get("description") or "", *(info.get("guidelines") or ())]),
             input_schema=info.get("parameters") or {"type": "object"},
             output_schema=info.get("outputSchema"),
             annotations=info.get("annotations") or {},
