@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from importlib.metadata import version
 from typing import Any
 
 import anyio
@@ -15,6 +14,7 @@ from mcp.client.subscriptions import SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from toolkit import __version__
 from toolkit.errors import ToolError, ToolkitError
 from toolkit.settings.variables import Expanded
 from toolkit.tools.tool import ToolResult
@@ -109,7 +109,7 @@ class Connection:
         client = Client(
             self._web.open(server) if server.url else self._process.open(server, self._project),
             mode=mode,
-            client_info=types.Implementation(name="toolkit", version=version("toolkit")),
+            client_info=types.Implementation(name="toolkit", version=__version__),
             message_handler=self._on_message,
             validate_tool_results=False,
             middleware=[self._lister.screen],
