@@ -234,6 +234,7 @@ def test_run_passes_input_output_the_exit_code_and_a_terminal(contained):
     assert sleeper.stdout.readline() == "begun\n"
     sleeper.terminate(), sleeper.communicate()
     eventually(lambda: not inside(contained, "grep -ls '432[1]' /proc/[0-9]*/cmdline"))
+    assert len(run("codeless", "run", "a", "--", "ls", "/dev/shm", cwd=contained.root).stdout.split()) == 1
     ours, theirs = pty.openpty()
     shell = contained.spawn("shell", "a", stdin=theirs, stdout=theirs)
     os.write(ours, b"test -t 0 && test -d /codeless && exit 5\n")

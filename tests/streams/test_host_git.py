@@ -16,7 +16,7 @@ from toolkit.streams.stream import Stream
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(process, "WATCH_SECONDS", 0.05)
+    monkeypatch.setattr(process, "WATCH_SECONDS", 0.1)
 
 
 @pytest.fixture

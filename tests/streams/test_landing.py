@@ -224,11 +224,12 @@ def test_a_resolution_survives_a_signing_failure(repo):
     assert (repo.root / "shared.txt").read_text() == "both\n"
 
 
-def test_an_ignored_file_in_the_stream_survives_the_rebase(repo):
+@pytest.mark.parametrize(("mine", "incoming"), [(".env", ".env"), (".env", ".env/x"), ("[c]onf/.env", "[c]onf")])
+def test_an_ignored_file_in_the_stream_survives_the_rebase(repo, mine, incoming):
     repo.ready_to_land()
-    write(repo.worktree() / ".env", "mine")
-    repo.commit({".gitignore": "/.codeless/state/\n", ".env": "theirs"})
-    assert ".env" in repo.refused("land", "a") and (repo.worktree() / ".env").read_text() == "mine"
+    write(repo.worktree() / mine, "mine")
+    repo.commit({".gitignore": "/.codeless/state/\n", incoming: "theirs"})
+    assert f"ignored {mine}" in repo.refused("land", "a") and (repo.worktree() / mine).read_text() == "mine"
 
 
 def test_a_killed_landing_takes_its_check_with_it(repo, tmp_path):

@@ -1,11 +1,12 @@
 import hashlib
 import json
 import shutil
+import subprocess
 
 import pytest
 
 from tests.streams.repo import SLUGS, Repo, git, proposal, script, write
-from tests.support import require, run
+from tests.support import eventually, require, run
 
 
 def test_create_prepares_a_stream_and_says_what_comes_next(repo):
@@ -26,15 +27,31 @@ def test_an_unknown_stream_is_refused(repo, command):
     assert "no stream b" in repo.refused(command, "b")
 
 
-def test_eight_creates_at_once(repo):
-    running = [repo.spawn("create", slug) for slug in SLUGS]
-    outputs = [process.communicate()[0] for process in running]
-    assert [process.returncode for process in running] == [0] * 8, outputs
-    assert [row["phase"] for row in json.loads(repo.ok("status", "--json"))["streams"]] == ["planning"] * 8
+def test_eight_creates_and_two_landings_at_once_with_one_killed(repo, gate):
+    repo.commit({"todo/x.md": "", "todo/y.md": ""})
+    repo.configure(check=gate.argv)
+    repo.ready_to_land("x"), repo.ready_to_land("y")
+    landings = {slug: repo.spawn("land", slug) for slug in "xy"}
+    creates = [repo.spawn("create", slug) for slug in SLUGS]
+    refused = eventually(lambda: next((slug for slug in "xy" if landings[slug].poll() is not None), None), 120)
+    assert "A landing is running" in landings.pop(refused).communicate()[0]
+    [(killed, landing)] = landings.items()
+    eventually(gate.reached.exists, 120)
+    landing.kill(), landing.communicate(), gate.open()
+    outputs = [process.communicate()[0] for process in creates]
+    assert [process.returncode for process in creates] == [0] * 8, outputs
+    phases = {row["slug"]: row["phase"] for row in json.loads(repo.ok("status", "--json"))["streams"]}
+    assert phases == dict.fromkeys(SLUGS, "planning") | {killed: "landing", refused: "committed"}
+    repo.ok("land", killed), repo.ok("land", refused)
+    assert repo.git("log", "-2", "--format=", "--name-only").split() == [f"{refused}.txt", f"{killed}.txt"]
 
 
 def test_a_folder_with_an_awkward_name(tmp_path):
     Repo(tmp_path / "My Projects" / ".dötfiles, v2").go_round()
+
+
+def test_a_line_break_in_the_repositorys_path_is_refused(tmp_path):
+    assert "line break" in Repo(tmp_path / "two\nlines").refused("create", "a")
 
 
 def test_master_with_a_tag_of_the_same_name(tmp_path):
@@ -113,6 +130,14 @@ def test_open_restores_a_deleted_worktree(repo):
     assert git(repo.worktree(), "rev-parse", "HEAD") == commit
 
 
+def test_a_stream_that_is_checked_out_elsewhere_is_neither_restored_nor_removed(repo, tmp_path):
+    commit = repo.ready_to_land()
+    repo.git("worktree", "move", repo.worktree(), tmp_path / "other")
+    for command in (["open"], ["remove", "--force"]):
+        assert f"checked out in {tmp_path / 'other'}" in repo.refused(*command, "a")
+    assert not repo.worktree().exists() and git(tmp_path / "other", "rev-parse", "HEAD") == commit
+
+
 def test_a_worktree_without_its_git_file_is_not_taken_for_the_primary_checkout(repo):
     write(repo.create() / "work.txt", "mine")
     (repo.worktree() / ".git").unlink()
@@ -149,6 +174,13 @@ def test_remove_refuses_to_lose_work(repo, work):
     assert repo.git("status", "--porcelain") == "M shared.txt"
     repo.create()
     assert repo.approve(title="Another")["number"] == "002"
+
+
+def test_remove_deletes_a_tree_of_any_depth(repo):
+    worktree = repo.create()
+    subprocess.run(["mkdir", "-p", "cache" + "/d" * 1100], cwd=worktree, check=True)
+    repo.ok("remove", "a")
+    assert not worktree.exists()
 
 
 def test_remove_never_touches_the_integration_checkout(repo):

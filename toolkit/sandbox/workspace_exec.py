@@ -23,8 +23,11 @@ Sink = Callable[[int, bytes], None]
 """Takes output, and whether it is from stdout (1) or stderr (2)."""
 
 # Like a watched command, it first waits for a line from us, because output that arrives with the HTTP upgrade is lost.
-# Its stdin is the user's, so it is stopped through a second exec.
-_ATTACHED = '[ -t 0 ] || read _; { echo $$ >"$1"; } 2>/dev/null; shift; exec "$@"'
+# Its stdin is the user's, so it is stopped through a second exec. It clears away the pid files of ended ones.
+_ATTACHED = """[ -t 0 ] || read _
+(for old in "${1%-*}"-*; do read pid <"$old" && ! kill -0 "$pid" && rm "$old"; done; echo $$ >"$1") 2>/dev/null
+shift; exec "$@"
+"""
 _STOP = 'read pid <"$0" && kill -KILL "-$pid"; rm -f "$0"'
 
 

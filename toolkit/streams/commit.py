@@ -2,6 +2,7 @@
 
 from toolkit.errors import ToolkitError
 from toolkit.streams.changed_files import changed_paths, stage_everything
+from toolkit.streams.commit_hooks import CommitHooks
 from toolkit.streams.git import failure
 from toolkit.streams.process import Report
 from toolkit.streams.runner import runner_for
@@ -24,11 +25,8 @@ def commit(stream: Stream, message: str, report: Report) -> str:
         if not ahead and not changed_paths(git):
             raise ToolkitError(what, "no file has changed")
         runner = runner_for(stream, report)
-        hooks = None
-        if stream.contained:
-            from toolkit.streams.commit_hooks import CommitHooks
-
-            hooks = CommitHooks(stream, report)
+        hooks = CommitHooks(stream, report) if stream.contained else None
+        if hooks:
             message = hooks.before_commit(message)
         with runner.frozen():
             stage_everything(git)

@@ -3,9 +3,9 @@
 from toolkit.errors import ToolkitError
 from toolkit.streams import files
 from toolkit.streams.changed_files import stage_everything
-from toolkit.streams.container import ContainerRunner
 from toolkit.streams.git_view import GIT_DIR, VIEW, GitView
 from toolkit.streams.process import Report
+from toolkit.streams.runner import container_of
 from toolkit.streams.stream import Stream
 
 _MESSAGE = f"{GIT_DIR}/COMMIT_EDITMSG"
@@ -30,7 +30,7 @@ hook commit-msg "$message"
 class CommitHooks:
     def __init__(self, stream: Stream, report: Report) -> None:
         self._stream = stream
-        self._runner = ContainerRunner(stream, report)
+        self._runner = container_of(stream, report)
 
     def before_commit(self, message: str) -> str:
         """Returns the message as the hooks left it. What they changed in the files is committed too."""

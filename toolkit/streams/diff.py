@@ -1,5 +1,6 @@
 """Everything that a stream would land, as a patch."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -20,7 +21,7 @@ def diff(stream: Stream, stat: bool = False) -> bytes:
         if new := [path for path in untracked if not path.endswith("/")]:
             empty = git("hash-object", "-w", "--stdin")
             entries = "".join(f"100644 {empty}\t{path}\0" for path in new)
-            git("update-index", "-z", "--index-info", stdin=entries.encode(errors="surrogateescape"))
+            git("update-index", "-z", "--index-info", stdin=os.fsencode(entries))
         form = ["--stat"] if stat else ["--binary", "--src-prefix=a/", "--dst-prefix=b/"]
         return git.output(
             "diff",

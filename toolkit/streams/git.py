@@ -20,8 +20,9 @@ _SETTINGS = {
     "submodule.recurse": "false",
 }
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB")
-# Stopping these would leave work half done. They run while the container is frozen, and was found to block nothing.
-_WRITERS = {"add", "checkout", "commit", "merge", "read-tree", "rebase", "reset"}
+# These look at a worktree's files while its container runs, and are safe to stop. Commands that write the files or a
+# commit run only while it is frozen, and was found to hold nothing that blocks git.
+_WATCHED = {"check-ignore", "diff", "diff-index", "diff-tree", "ls-files", "status", "update-index"}
 _BATCH_MARK = b"\0\0exit "
 # SIGTERM ends only the command that is running.
 _BATCH_PRELUDE = r"""trap 'kill $!' TERM; trap 'kill $!; exit' INT
@@ -58,7 +59,7 @@ class Git:
 
     def attempt(self, *args: str, stdin: bytes = b"", shield: bool = False) -> process.Finished:
         watch = stalls.Watch(self.folder)
-        stuck = (lambda _: watch()) if self.untrusted and args[0] not in _WRITERS else None
+        stuck = (lambda _: watch()) if self.untrusted and args[0] in _WATCHED else None
         done = process.capture(self.argv(*args), Path("/"), _environment() | dict(self.env), stdin, shield, stuck)
         if done.code and watch.error:
             raise watch.error

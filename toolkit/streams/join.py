@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from toolkit.streams.process import Report
+from toolkit.streams.runner import container_of
 from toolkit.streams.stream import Stream
 from toolkit.tools.workspace import ContainerWorkspace, HostWorkspace, Workspace
 
@@ -23,7 +24,5 @@ def stream_workspace(project: str, slug: str, report: Report = lambda _: None) -
     if not stream.contained:
         place = f"{stream.worktree}:{stream.worktree.stat().st_ino}"
         return StreamWorkspace(HostWorkspace(stream.worktree), False, place)
-    from toolkit.streams.container import ContainerRunner
-
-    container = ContainerRunner(stream, report)
+    container = container_of(stream, report)
     return StreamWorkspace(ContainerWorkspace(container.name, stream.worktree), True, container.start())

@@ -13,7 +13,7 @@ from toolkit.streams.process import Report
 from toolkit.streams.project import Project
 from toolkit.streams.proposal import PLACEHOLDER
 from toolkit.streams.record import Record, delete_record, write_record
-from toolkit.streams.runner import run_step, runner_for
+from toolkit.streams.runner import container_of, run_step, runner_for
 from toolkit.streams.stream import Stream
 
 
@@ -77,11 +77,7 @@ def _check_out(stream: Stream, report: Report) -> None:
     record, config = adoption.committed_record(stream)
     adoption.require_committed(stream, record.integration_branch, record.commit, config.required_paths(stream.slug))
     worktree.require_supported(stream, record.commit, record.workspace is not None)
-    container = None
-    if record.workspace is not None:
-        from toolkit.streams.container import ContainerRunner
-
-        container = ContainerRunner(stream, report, record)
+    container = container_of(stream, report, record) if record.workspace is not None else None
     stream.project.make_state()
     write_record(stream.private_dir, replace(record, step="checkout"))
     try:
@@ -123,11 +119,7 @@ def _restore(stream: Stream, report: Report) -> None:
             f"{stream.worktree} has files, but is not a complete worktree",
             "Move it away, or if the repository has moved, run `git worktree repair` on it.",
         )
-    for other in stream.project.checkouts_of(stream.branch):
-        if other != stream.worktree:
-            raise ToolkitError(
-                what, f"{stream.branch} is checked out in {other}", "Switch that checkout to another branch."
-            )
+    worktree.require_not_elsewhere(stream, what)
     report(f"Restoring {stream.worktree} from {stream.branch}")
     worktree.delete(stream)
     worktree.add(stream, None)
@@ -151,11 +143,9 @@ def _prepare(stream: Stream, report: Report) -> None:
     config = stream.checked_config()
     worktree.update_submodules(stream, only_missing=True)
     if record.workspace is not None:
-        from toolkit.streams.container import ContainerRunner
-
         if paths := record.workspace["copy"]:
             worktree.copy_in(stream, stream.project.integration_checkout(record.integration_branch), paths)
-        ContainerRunner(stream, report).start(refresh_env=True)
+        container_of(stream, report).start(refresh_env=True)
     retry = f"The stream is kept: fix the cause, then run `codeless open {stream.slug}`."
     run_step(runner_for(stream, report), "install", config.install, report, retry)
     stream.update_record(step="ready")

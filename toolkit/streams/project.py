@@ -31,8 +31,10 @@ class Project:
         done = git.attempt("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
         if done.code:
             raise failure(f"{folder} is not in a git checkout", done, "Run this inside your project.")
-        checkout, common_dir = (Path(os.path.realpath(os.fsdecode(line))) for line in done.stdout.splitlines())
-        return cls(checkout, common_dir)
+        paths = [Path(os.path.realpath(os.fsdecode(line))) for line in done.stdout.splitlines()]
+        if len(paths) != 2:
+            raise ToolkitError(f"Cannot use {str(folder)!r}", "the repository's path has a line break", "Rename it.")
+        return cls(paths[0], paths[1])
 
     @cached_property
     def git(self) -> Git:

@@ -56,13 +56,20 @@ def _under_way(stream: Stream) -> Path:
 def _require_no_ignored_file_in_the_way(stream: Stream, base: str) -> None:
     """A rebase has no `--no-overwrite-ignore`."""
     incoming = stream.git.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", "HEAD", base)
-    if present := [path for path in incoming if os.path.lexists(stream.worktree / path)]:
-        found = stream.git.attempt("check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join(present))).stdout
-        if ignored := os.fsdecode(found).split("\0")[:-1]:
-            why = (
-                f"{stream.integration_branch} now tracks {listed(ignored)}, which is ignored and present in the stream"
-            )
-            raise ToolkitError(f"Cannot rebase {stream.slug}", why, "Move it away, then land again.")
+    if occupied := sorted({found for path in incoming if (found := _occupant(stream.worktree, path))}):
+        # The worktree is clean, so whatever git does not track there is ignored.
+        git = stream.git.with_env(GIT_LITERAL_PATHSPECS="1")
+        if ignored := git.fields("ls-files", "--others", "-z", "--", *occupied):
+            why = f"what {stream.integration_branch} now tracks would overwrite the ignored {listed(ignored)}"
+            raise ToolkitError(f"Cannot rebase {stream.slug}", why, "Move it out of the stream, then land again.")
+
+
+def _occupant(root: Path, path: str) -> str | None:
+    """What has to go for a file to be written at `path`: that path, or a file in the place of one of its folders."""
+    for folder in reversed(Path(path).parents[:-1]):
+        if (root / folder).is_symlink() or (root / folder).is_file():
+            return str(folder)
+    return path if os.path.lexists(root / path) else None
 
 
 def _undo_interrupted(stream: Stream, report: Report) -> None:

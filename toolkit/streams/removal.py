@@ -9,6 +9,7 @@ from toolkit.streams.changes import active_change
 from toolkit.streams.journal import Journal
 from toolkit.streams.process import Report
 from toolkit.streams.record import delete_record
+from toolkit.streams.runner import container_of
 from toolkit.streams.stream import Stream
 
 
@@ -18,13 +19,14 @@ def remove(stream: Stream, force: bool, report: Report) -> None:
         _require_removable(stream)
         tip = project.git.commit_id(stream.ref)
         if not force:
-            _require_nothing_lost(stream, tip, report)
+            _require_nothing_lost(stream, tip)
+        if stream.contained:
+            container = container_of(stream, report)
+            if not force:
+                container.require_no_stash(f"Cannot remove {stream.slug}")
+            container.remove()
         if change := active_change(stream):
             Journal(stream.journal_path).record_abandonment(change.number, "The stream was removed.")
-        if stream.contained:
-            from toolkit.streams.container import ContainerRunner
-
-            ContainerRunner(stream, report).remove()
         worktree.delete(stream)
         if tip:
             with project.worktrees_locked():
@@ -43,14 +45,10 @@ def _require_removable(stream: Stream) -> None:
     if stream.worktree in project.checkouts_of(stream.integration_branch):
         why = f"{stream.worktree} is the checkout of {stream.integration_branch}"
         raise ToolkitError(what, why, f"Run `git switch {stream.branch}` there.")
-    for other in project.checkouts_of(stream.branch):
-        if other != stream.worktree:
-            raise ToolkitError(
-                what, f"{stream.branch} is checked out in {other}", "Switch that checkout to another branch."
-            )
+    worktree.require_not_elsewhere(stream, what)
 
 
-def _require_nothing_lost(stream: Stream, tip: str | None, report: Report) -> None:
+def _require_nothing_lost(stream: Stream, tip: str | None) -> None:
     what, next_step = f"Cannot remove {stream.slug}", "Land them, or discard them with --force."
     if worktree.is_complete(stream):
         worktree.restore_pointer(stream)
@@ -59,10 +57,6 @@ def _require_nothing_lost(stream: Stream, tip: str | None, report: Report) -> No
         _require_submodules_pushed(stream)
     elif stream.worktree.is_dir() and any(stream.worktree.iterdir()):
         raise ToolkitError(what, f"{stream.worktree} has files that git does not know", "Discard them with --force.")
-    if stream.contained:
-        from toolkit.streams.container import ContainerRunner
-
-        ContainerRunner(stream, report).require_no_stash(what)
     if tip and (count := stream.project.git.count(stream.integration_commit(), tip)):
         why = f"it has unlanded commits ({count} not in {stream.integration_branch})"
         raise ToolkitError(what, why, next_step)

@@ -5,12 +5,16 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from toolkit.errors import ToolkitError
 from toolkit.streams import process
 from toolkit.streams.process import Report
+from toolkit.streams.record import Record
 from toolkit.streams.stream import Stream
+
+if TYPE_CHECKING:
+    from toolkit.streams.container import ContainerRunner
 
 
 class Runner(Protocol):
@@ -47,11 +51,13 @@ class HostRunner:
 
 
 def runner_for(stream: Stream, report: Report) -> Runner:
-    if not stream.contained:
-        return HostRunner(stream, report)
-    from toolkit.streams.container import ContainerRunner
+    return container_of(stream, report) if stream.contained else HostRunner(stream, report)
 
-    return ContainerRunner(stream, report)
+
+def container_of(stream: Stream, report: Report, record: Record | None = None) -> "ContainerRunner":
+    from toolkit.streams.container import ContainerRunner  # It imports docker, which streams on the host never need.
+
+    return ContainerRunner(stream, report, record)
 
 
 def run_step(runner: Runner, name: str, argv: Sequence[str], report: Report, next_step: str) -> None:

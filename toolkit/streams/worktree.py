@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from toolkit.errors import ToolkitError
-from toolkit.streams import files, operator_git
+from toolkit.streams import files, operator_git, process
 from toolkit.streams.git import Git, failure
 from toolkit.streams.stream import Stream
 
@@ -65,6 +65,13 @@ def restore_pointer(stream: Stream) -> None:
         files.create(stream.worktree / ".git", files.pointer_text(stream.admin_dir))
 
 
+def require_not_elsewhere(stream: Stream, what: str) -> None:
+    for other in stream.project.checkouts_of(stream.branch):
+        if other != stream.worktree:
+            why = f"{stream.branch} is checked out in {other}"
+            raise ToolkitError(what, why, "Switch that checkout to another branch.")
+
+
 def require_supported(stream: Stream, commit: str, contained: bool) -> None:
     """Refuses a commit whose files would be missing or wrong in this stream's worktree."""
     git, what = stream.project.git, f"Cannot work on {stream.slug}"
@@ -116,13 +123,10 @@ def copy_in(stream: Stream, source: Path, paths: list[str]) -> None:
 
 
 def _delete_tree(folder: Path) -> None:
-    try:
-        shutil.rmtree(folder)
-    except PermissionError:
-        # Caches, Go's for one, make their folders read-only.
-        folder.chmod(0o700)
-        for parent, names, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in names):
-                if not child.is_symlink():
-                    child.chmod(0o700)
-        shutil.rmtree(folder)
+    """By `rm`, since `shutil.rmtree` overflows the stack in a deep tree."""
+    # Caches, Go's for one, make their folders read-only.
+    script = 'rm -rf "$0" 2>/dev/null || { find "$0" -type d ! -perm -700 -exec chmod u+rwx {} ";"; rm -rf "$0"; }'
+    done = process.capture(["sh", "-c", script, str(folder)], Path("/"), process.host_environment())
+    if done.code:
+        why = done.stderr.decode(errors="replace").partition("\n")[0]
+        raise ToolkitError(f"Cannot delete {folder}", why, "Delete it yourself, then try again.")
