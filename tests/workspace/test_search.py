@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.workspace.conftest import make
 from toolkit.errors import ToolError
 from toolkit.tools.workspace import search_pool
-from toolkit.tools.workspace.host_files import HostTree
+from toolkit.tools.workspace.host_tree import HostTree
 from toolkit.tools.workspace.prefilter import prefilter
 from toolkit.tools.workspace.walk import walk
 
@@ -124,10 +124,10 @@ async def test_grep(tools, root):
 
 
 async def test_many_matches_come_whole_or_not_at_all(workspace, root, container_id):
-    count = 2100 if container_id else 6100  # Enough for a second batch; on the host, for a second process.
-    make(root, {f"{n % 7}/{n}": "needle" if n % 10 == 0 else "" for n in range(count)})
+    count = 1100 if container_id else 6100  # Enough for a second shell and a second fetch, or a second process.
+    make(root, {f"{n % 7}/{n}": "needle" if n % 2 == 0 else "" for n in range(count)})
     paths = [each["path"] for each in (await workspace.grep("needle"))["matches"]]
-    assert paths == sorted(f"{n % 7}/{n}" for n in range(0, count, 10))
+    assert paths == sorted(f"{n % 7}/{n}" for n in range(0, count, 2))
     make(root, {"large": ("needle" * 100 + "\n") * 15_000})
     with pytest.raises(ToolError, match=r"exceeds 8 MiB\. Narrow"):
         await workspace.grep("needle")
@@ -155,7 +155,7 @@ async def test_an_endless_match_is_stopped_and_blocks_nothing(tools, root, monke
 
 atoms = st.sampled_from(
     [*"aBké.^-]", "ab", "[ab]", "(?!a)", "(?i:b)", "(?-i:B)", r"\w{2}", r"\d*", r"\b", "[^a]", r"[^\]^-]", r"\W"]
-)
+) | st.sampled_from(["a+", "a{2,3}", "[A-Z]+", "[a-k]{1,2}?", r"\d", "(?-i:[^b])", "b?", r"(?a:\W)"])
 expressions = st.recursive(
     atoms,
     lambda inner: st.builds(
@@ -171,7 +171,16 @@ def test_no_matching_file_is_passed_over(expression, fold, lines):
     regex = re.compile(expression, re.IGNORECASE if fold else 0)
     wanted, matching = prefilter(regex), [line.encode() + b"\n" for line in lines if regex.search(line)]
     for line in matching:
-        assert any(needle in (line.lower() if fold else line) for needle in wanted.needles)
+        assert wanted.passes(line)
     if matching and wanted.shape:
         grep = ["env", "LC_ALL=C", "grep", "-E", "-e", wanted.shape]
         assert subprocess.run(grep, input=b"".join(matching), capture_output=True).stdout == b"".join(matching)
+
+
+@pytest.mark.parametrize(
+    ("expression", "hit", "miss"),
+    [("[A-Z]{4}", b"a TODO", b"One Or Two"), (r"\d+\.\d+", b"10.25", b"End. 1."), ("a{20}b", b"a" * 20 + b"b", b"ab")],
+)
+def test_character_classes_rule_files_out(expression, hit, miss):
+    wanted = prefilter(re.compile(expression))
+    assert (wanted.passes(hit), wanted.passes(miss)) == (True, False)

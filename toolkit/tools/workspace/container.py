@@ -10,7 +10,7 @@ from toolkit.errors import SandboxError, ToolError
 from toolkit.sandbox.container_shell import ContainerShells
 from toolkit.tools.workspace.container_files import LIST_FOLDERS, parse_listings
 from toolkit.tools.workspace.interface import Output, Workspace
-from toolkit.tools.workspace.paths import LARGEST_FILE_BYTES, Kind, SymlinkOnPath, os_error
+from toolkit.tools.workspace.paths import LARGEST_FILE_BYTES, Kind, Listing, SymlinkOnPath, os_error
 
 _MOST_COMMANDS_AT_ONCE = 16
 _MOST_FILE_SCRIPTS_AT_ONCE = 4
@@ -94,9 +94,8 @@ class ContainerWorkspace(Workspace):
         kinds: dict[bytes, Kind] = {b"d": "directory", b"f": "file"}
         return kinds.get(await self._collect(_approach(relative) + _KIND), "other")
 
-    async def _entries(self, relative: str) -> list[tuple[str, Kind]]:
-        found = parse_listings(await self._collect(_approach(relative) + _LIST), [""], [])[""]
-        return [(name, kind) for kind, names in found.items() for name in names]
+    async def _entries(self, relative: str) -> Listing:
+        return parse_listings(await self._collect(_approach(relative) + _LIST), [""], [])[""]
 
     async def _run(self, command: str, on_stdout: Output, on_stderr: Output) -> int:
         script = f'set -- -c -- {quote(command)}; command -v bash >/dev/null && exec bash "$@"; exec sh "$@"'

@@ -36,7 +36,7 @@ def grep(
     batches = [paths[at : at + _BATCH_FILES] for at in range(0, len(paths), _BATCH_FILES)]
     processes = min(len(batches) // 2, os.cpu_count() or 1, _MOST_PROCESSES)
     if not tree.parallel or processes < 2:
-        return _gather(map(search, batches), skipped)
+        return _gather([search(paths)], skipped)
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"))
     try:
         return _gather(pool.map(search, batches), skipped)

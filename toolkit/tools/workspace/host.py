@@ -8,7 +8,7 @@ from toolkit.tools.workspace import host_files
 from toolkit.tools.workspace.host_commands import HostCommands
 from toolkit.tools.workspace.interface import Output, Workspace
 from toolkit.tools.workspace.janitor import Janitor
-from toolkit.tools.workspace.paths import Kind
+from toolkit.tools.workspace.paths import Kind, Listing
 
 # Handing work to a thread costs more than moving this much through the page cache.
 _ON_THE_LOOP_BYTES = 2 * 2**20
@@ -52,9 +52,8 @@ class HostWorkspace(Workspace):
     async def _kind(self, relative: str) -> Kind:
         return host_files.kind(self.root, relative)
 
-    async def _entries(self, relative: str) -> list[tuple[str, Kind]]:
-        found = await asyncio.to_thread(host_files.entries, self.root, relative)
-        return [(name, kind) for kind, names in found.items() for name in names]
+    async def _entries(self, relative: str) -> Listing:
+        return await asyncio.to_thread(host_files.entries, self.root, relative)
 
     async def _run(self, command: str, on_stdout: Output, on_stderr: Output) -> int:
         return await self._commands.run(command, on_stdout, on_stderr)

@@ -4,12 +4,8 @@ import contextlib
 import errno
 import os
 import stat
-import subprocess
-from collections.abc import Iterator
 
-from toolkit.tools.workspace.paths import LARGEST_FILE_BYTES, Kind, SymlinkOnPath, os_error
-from toolkit.tools.workspace.prefilter import Prefilter
-from toolkit.tools.workspace.walk import LIST_TRACKED
+from toolkit.tools.workspace.paths import LARGEST_FILE_BYTES, Kind, Listing, SymlinkOnPath, os_error
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
 _FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
@@ -86,17 +82,25 @@ def write(root: str, relative: str, data: bytes, draft: str) -> None:
         os.close(folder)
 
 
-def entries(root: str, relative: str) -> dict[Kind, list[str]]:
-    found: dict[Kind, list[str]] = {"file": [], "directory": [], "symlink": [], "other": []}
-    files = found["file"]
+def entries(root: str, relative: str) -> Listing:
     folder = open_folder(root, relative)
+    try:
+        return entries_at(folder, "")
+    finally:
+        os.close(folder)
+
+
+def entries_at(parent: int, name: str) -> Listing:
+    found: Listing = {"file": [], "directory": [], "symlink": [], "other": []}
+    files = found["file"]
+    folder = os.open(name or ".", _FOLDER | os.O_NOFOLLOW, dir_fd=parent)
     try:
         with os.scandir(folder) as scan:
             for entry in scan:
-                if entry.is_symlink():
-                    found["symlink"].append(entry.name)
-                elif entry.is_file():
+                if entry.is_file(follow_symlinks=False):
                     files.append(entry.name)
+                elif entry.is_symlink():
+                    found["symlink"].append(entry.name)
                 else:
                     found["directory" if entry.is_dir() else "other"].append(entry.name)
     finally:
@@ -104,65 +108,14 @@ def entries(root: str, relative: str) -> dict[Kind, list[str]]:
     return found
 
 
-class HostTree:
-    """The `Tree` of a folder on this machine."""
-
-    parallel = True
-
-    def __init__(self, root: str) -> None:
-        self._root = root
-
-    def scan(self, folders: list[str], skipped: list[str]) -> dict[str, dict[Kind, list[str]]]:
-        listings = {}
-        for folder in folders:
-            try:
-                listings[folder] = entries(self._root, folder)
-            except FileNotFoundError:
-                pass
-            except OSError:
-                skipped.append(folder)
-        return listings
-
-    def texts(self, paths: list[str], skipped: list[str], wanted: Prefilter) -> Iterator[tuple[str, bytes]]:
-        current, folder = "", open_folder(self._root, "")
-        try:
-            for path in paths:
-                parent, _, name = path.rpartition("/")
-                try:
-                    if parent != current:
-                        previous, folder, current = folder, open_folder(self._root, parent), parent
-                        os.close(previous)
-                    file = os.open(name, _FILE, dir_fd=folder)
-                    try:
-                        data = os.read(file, _FIRST_READ_BYTES)
-                        if len(data) == _FIRST_READ_BYTES and 0 not in data:
-                            data += _read_all(file, LARGEST_FILE_BYTES)
-                    finally:
-                        os.close(file)
-                except FileNotFoundError:
-                    continue
-                except OSError:
-                    skipped.append(path)
-                    continue
-                haystack = data.lower() if wanted.fold else data
-                for needle in wanted.needles:
-                    if needle in haystack:
-                        yield path, data
-                        break
-        finally:
-            os.close(folder)
-
-    def git_file(self, path: str) -> bytes:
-        try:
-            return read("/", os.path.realpath(os.path.join(self._root, path))[1:])
-        except (OSError, ValueError):
-            return b""
-
-    def tracked(self) -> bytes:
-        # Only an absolute PATH entry is sure not to find the project's own files, and GIT_DIR would mislead.
-        env = {"PATH": os.pathsep.join(filter(os.path.isabs, os.get_exec_path())), "HOME": os.path.expanduser("~")}
-        script = ["/bin/sh", "-c", LIST_TRACKED]
-        return subprocess.run(script, cwd=self._root, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE).stdout
+def text_at(folder: int, name: str) -> bytes:
+    """A file that a listing gave as regular. Of a large binary one, only the start."""
+    file = os.open(name, _FILE, dir_fd=folder)
+    try:
+        data = os.read(file, _FIRST_READ_BYTES)
+        return data + _read_all(file, LARGEST_FILE_BYTES) if len(data) == _FIRST_READ_BYTES and 0 not in data else data
+    finally:
+        os.close(file)
 
 
 def _status(folder: int, name: str) -> os.stat_result:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from toolkit.errors import ToolError
-from toolkit.tools.workspace.paths import Kind, SymlinkOnPath, confine, printable, refusal
+from toolkit.tools.workspace.paths import Kind, Listing, SymlinkOnPath, confine, printable, refusal
 from toolkit.tools.workspace.search_pool import Collect, SearchPool
 
 _T = TypeVar("_T")
@@ -60,7 +60,8 @@ class Workspace(ABC):
 
     async def entries(self, path: str = ".", *, secrets: bool = False) -> list[tuple[str, Kind]]:
         """Everything in a folder, sorted by name."""
-        return sorted((printable(name), kind) for name, kind in await self._at("list", path, secrets, self._entries))
+        found = await self._at("list", path, secrets, self._entries)
+        return sorted((printable(name), kind) for kind, names in found.items() for name in names)
 
     async def find(self, pattern: str, path: str = ".", *, secrets: bool = False) -> dict[str, Any]:
         """`{paths, skipped?}`: the files that match a glob and are not ignored."""
@@ -136,7 +137,7 @@ class Workspace(ABC):
     async def _kind(self, relative: str) -> Kind: ...
 
     @abstractmethod
-    async def _entries(self, relative: str) -> list[tuple[str, Kind]]: ...
+    async def _entries(self, relative: str) -> Listing: ...
 
     @abstractmethod
     async def _run(self, command: str, on_stdout: Output, on_stderr: Output) -> int: ...

@@ -10,6 +10,8 @@ from typing import Literal
 from toolkit.errors import ToolError
 
 Kind = Literal["file", "directory", "symlink", "other"]
+Listing = dict[Kind, list[str]]
+"""The names in one folder."""
 
 LARGEST_FILE_BYTES = 64 * 2**20
 _LONGEST_PATH = 4096

@@ -24,7 +24,13 @@ Collect = Callable[[str, bytes], Awaitable[bytes]]
 TIME_LIMIT_SECONDS = 60.0
 HEADER_BYTES = 8
 _MOST_AT_ONCE = 4
-_START = "import sys; sys.path += sys.argv[2:]; from toolkit.tools.workspace.search_process import serve; serve()"
+# It takes this very package, even where another version is installed.
+_START = """
+import sys
+sys.path.insert(0, sys.argv[2]); import toolkit; del sys.path[0]
+sys.path += sys.argv[3:]
+from toolkit.tools.workspace.search_process import serve; serve()
+"""
 
 
 def frame(message: Any) -> bytes:
@@ -46,7 +52,7 @@ class SearchPool:
                 async with asyncio.timeout(TIME_LIMIT_SECONDS):
                     kind, value = await searcher.exchange((None if self._collect else self._root, job, query))
                     while kind == "collect" and self._collect:
-                        kind, value = await searcher.exchange(await self._collect(*value))
+                        kind, value = await searcher.exchange(await _collect_all(self._collect, *value))
             except BaseException as error:
                 self._discard(searcher)
                 if isinstance(error, TimeoutError):
@@ -76,6 +82,15 @@ class SearchPool:
         self._all.discard(searcher)
         searcher.kill()
         searcher.channel.close()
+
+
+async def _collect_all(collect: Collect, script: str, stdins: list[bytes]) -> bytes:
+    runs = [asyncio.ensure_future(collect(script, stdin)) for stdin in stdins]
+    try:
+        return b"".join(await asyncio.gather(*runs))
+    finally:
+        for run in runs:
+            run.cancel()
 
 
 class _Searcher:

@@ -13,7 +13,7 @@ from typing import Any
 from toolkit.errors import ToolError
 from toolkit.tools.workspace.container_files import ContainerTree
 from toolkit.tools.workspace.grep import grep
-from toolkit.tools.workspace.host_files import HostTree
+from toolkit.tools.workspace.host_tree import HostTree
 from toolkit.tools.workspace.paths import printable
 from toolkit.tools.workspace.search_pool import HEADER_BYTES, frame
 from toolkit.tools.workspace.walk import Tree, walk
@@ -28,8 +28,8 @@ def serve() -> None:
     def receive() -> Any:
         return marshal.loads(incoming.read(int.from_bytes(incoming.read(HEADER_BYTES))))
 
-    def collect(script: str, stdin: bytes) -> bytes:
-        channel.sendall(frame(("collect", (script, stdin))))
+    def collect(script: str, stdins: list[bytes]) -> bytes:
+        channel.sendall(frame(("collect", (script, stdins))))
         return bytes(receive())
 
     # Matching is interrupted by signals, so this works in the middle of an endless match too.

@@ -1,4 +1,4 @@
-"""Lists the files under a folder that no ignore file excludes. Git is never run, so nothing in its config is."""
+"""Lists the files under a folder that no ignore file excludes."""
 
 import os
 import posixpath
@@ -10,7 +10,7 @@ from typing import Protocol
 
 from toolkit.errors import ToolError
 from toolkit.tools.workspace.globs import Globs, IgnoreFile, ignore_file, user_glob
-from toolkit.tools.workspace.paths import Kind, is_secret
+from toolkit.tools.workspace.paths import Listing, is_secret
 from toolkit.tools.workspace.prefilter import Prefilter
 
 _IGNORE_FILES = (".gitignore", ".ignore")  # The later one wins.
@@ -18,7 +18,6 @@ _MOST_ENTRIES = 5_000_000
 # A repository's own settings could otherwise make git run a file monitor, or fetch.
 LIST_TRACKED = "GIT_ALLOW_PROTOCOL=none git -c core.fsmonitor= ls-files -z 2>/dev/null"
 
-Listing = dict[Kind, list[str]]
 _Rules = tuple[tuple[int, IgnoreFile], ...]
 """Innermost first, each with the length of the path that leads to its folder."""
 
