@@ -1,6 +1,7 @@
 """`toolkit mcp`: one client, on stdin and stdout."""
 
 import asyncio
+import fcntl
 import os
 import signal
 import stat
@@ -16,6 +17,7 @@ from toolkit.server.mcp_tools import open_tools
 from toolkit.tools.project import ProjectTools
 
 _CHUNK = 256 * 1024
+_PIPE_BYTES = 2**20
 
 
 async def serve_stdio(project: str, notify: Callable[[str], None], stream: str | None = None) -> None:
@@ -54,6 +56,9 @@ class _Pipes:
         self._pollable = _is_pipe(self._input) or os.isatty(self._input)
         if _is_pipe(self._output):
             os.set_blocking(self._output, False)
+            # At the usual 64 KiB, a large result has both processes wait for each other dozens of times.
+            with suppress(AttributeError, OSError):  # Only Linux can, and only with a pipe.
+                fcntl.fcntl(self._output, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     async def __aiter__(self) -> AsyncIterator[str]:
         pending = bytearray()
