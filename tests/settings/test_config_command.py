@@ -136,8 +136,17 @@ def test_import(toolkit, project, global_file):
     assert once.startswith("# mine\n")
 
 
-@pytest.mark.parametrize(("text", "expected"), [('{"mcpServers": {},}', "line 1"), ("[]", "no `mcpServers`")])
-def test_import_names_what_is_wrong(toolkit, project, text, expected):
+@pytest.mark.parametrize(
+    ("settings", "text", "expected"),
+    [
+        ("", '{"mcpServers": {},}', "line 1"),
+        ("", "[]", "no `mcpServers`"),
+        ("", r'{"mcpServers": {"a": {"command": "\ud83d"}}}', "not Unicode"),
+        ("servers = 5", '{"mcpServers": {"a": {"command": "a"}}}', "not a table"),
+    ],
+)
+def test_import_names_what_is_wrong(toolkit, project, global_file, settings, text, expected):
+    global_file.write_text(settings)
     (project / "mcp.json").write_text(text)
     done = toolkit("config", "import", "mcp.json")
-    assert (done.code, expected in done.err) == (1, True)
+    assert (done.code, expected in done.err, global_file.read_text()) == (1, True, settings)

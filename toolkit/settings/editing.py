@@ -41,7 +41,12 @@ def editing(path: str, project: str) -> Iterator[tomlkit.TOMLDocument]:
         text = (before.replace(b"\r\n", b"\n").removesuffix(b"\n") + b"\n") if before else b""
         document = parse_document(text, path)
         yield document
-        after = tomlkit.dumps(document).encode(errors="surrogateescape")
+        try:
+            after = tomlkit.dumps(document).encode()
+        except UnicodeEncodeError:
+            raise SettingsError(
+                f"Cannot change {path}", "a value is not Unicode text", "Nothing was changed."
+            ) from None
         if after == text:
             return
         if before and b"\r\n" in before:

@@ -43,6 +43,8 @@ def read_servers(path: str, project: str) -> dict[str, Any]:
 
 def add_servers(document: tomlkit.TOMLDocument, servers: dict[str, Any]) -> Iterator[str]:
     """Adds each server that is new and usable, and yields a line on what became of each."""
+    if not isinstance(document.get("servers", {}), dict):
+        raise SettingsError("Cannot import", "`servers` in the settings is not a table", "Correct it and try again.")
     for original, entry in servers.items():
         name = re.sub(r"[^A-Za-z0-9_-]+", "_", original).strip("_") or "server"
         try:
