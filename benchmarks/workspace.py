@@ -65,16 +65,25 @@ async def _measure(root: Path, rounds: int, image: str) -> None:
     def program(*argv: str) -> Work:
         return lambda: asyncio.to_thread(subprocess.run, argv, cwd=root, capture_output=True, check=True)
 
-    async def read_in_python() -> None:
-        (root / ".gitignore").read_text()
+    def in_python(function: Callable[..., Any], *arguments: Any) -> Work:
+        async def work() -> None:
+            function(*arguments)
+
+        return work
 
     async def files_and_searches(place: str, workspace: Workspace) -> None:
-        tools = Registry(workspace_tools(workspace))
+        tools = Registry(workspace_tools(workspace, ["write"]))
 
         def tool(name: str, arguments: dict[str, Any]) -> Work:
             return lambda: tools.call(name, arguments)
 
-        await _row(f"{place}: small read", tool("read", {"path": ".gitignore"}), "read_text", read_in_python, 300)
+        file = root / "scratch.txt"
+        for size, lines, times in (("small", 20, 100 * rounds), ("5 MB", 100_000, 5 * rounds)):
+            text = ("x" * 49 + "\n") * lines
+            write, read = tool("write", {"path": file.name, "content": text}), tool("read", {"path": file.name})
+            await _row(f"{place}: {size} write", write, "write_text", in_python(file.write_text, text), times)
+            await _row(f"{place}: {size} read", read, "read_text", in_python(file.read_text), times)
+        file.unlink()
         for name, arguments, argv in _SEARCHES:
             label = f"{place}: {name} `{arguments['pattern']}`"
             await _row(label, tool(name, arguments), " ".join(argv[:2]), program(*argv), rounds)
@@ -84,7 +93,13 @@ async def _measure(root: Path, rounds: int, image: str) -> None:
     if not engine_expected():
         return
     container = connect().containers.run(
-        image, ["sleep", "infinity"], detach=True, init=True, network_mode="none", volumes=[f"{root}:{root}:ro"]
+        image,
+        ["sleep", "infinity"],
+        detach=True,
+        init=True,
+        network_mode="none",
+        user=f"{os.getuid()}:{os.getgid()}",
+        volumes=[f"{root}:{root}"],
     )
 
     async def exec_by_api() -> None:
