@@ -21,10 +21,11 @@ async def test_wrong_arguments_are_explained(tmp_path):
     cases = [
         ({}, "'script' is missing"),
         ({"code": "1"}, "It takes: script"),
-        ({"script": 1}, "script should be a string"),
-        ({"script": "1", "wait": "no"}, "wait should be a boolean"),
-        ({"script": "1", "timeoutMs": True}, "positive integer"),
-        ({"script": "1", "timeoutMs": 0}, "positive integer"),
+        ({"script": 1}, "`script` should be a string"),
+        ({"script": "1", "wait": "no"}, "`wait` should be a boolean"),
+        ({"script": "1", "timeoutMs": True}, "an integer from 1"),
+        ({"script": "1", "timeoutMs": 0}, "an integer from 1"),
+        ({"script": "1", "timeoutMs": 1.5}, "an integer from 1"),
     ]
     async with local_client(tmp_path) as client:
         for arguments, expected in cases:
@@ -94,6 +95,19 @@ async def test_images(tmp_path):
         assert await data(client, f"({drawing})", sessionId="") == json.loads(drawing)
         configure(max_result_bytes=600)
         assert "$_" in (await data(client, f"({block(PNG * 20)})"))["abridged"]
+
+
+async def test_a_direct_tool_hands_the_client_nothing_broken(tmp_path):
+    async def relayed(*blocks):
+        return await client.call_tool("s_echo", {"reply": {"result": {"content": list(blocks)}}})
+
+    configure(servers={"s": scripted()}, tools=rules(s_echo="direct-only"))
+    image = {"type": "image", "data": PNG, "mimeType": "image/png"}
+    async with local_client(tmp_path) as client:
+        sound, broken = (await relayed(image, image | {"data": "!"})).content
+        assert (sound.data, broken.text) == (PNG, "An image was left out: its `data` is not valid base64")
+        reply = await relayed({"type": "unheard of"})
+        assert (reply.is_error, reply.content[0].text) == (True, "s_echo ran, but its result is not valid MCP.")
 
 
 async def test_exposure_holds_at_each_call_and_settings_change_under_a_live_session(tmp_path):

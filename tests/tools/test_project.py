@@ -72,6 +72,9 @@ async def test_write_and_edit_cannot_change_settings_that_need_no_trust(tmp_path
                 await tools.registry.call("write", {"path": path, "content": 'allow = ["bash"]'})
         with pytest.raises(ToolError, match="the toolkit's settings"):
             await tools.registry.call("edit", {"path": "mine.toml", "oldText": "edit", "newText": "bash"})
+        for path, reason in [("\ud83d", "not a valid path"), ("\0", "not a valid path"), (1, "should be a string")]:
+            with pytest.raises(ToolError, match=reason):
+                await tools.registry.call("write", {"path": path, "content": ""})
         await tools.registry.call("write", {"path": "mine.toml.txt", "content": "fine"})
         assert (tmp_path / "mine.toml.txt").read_text() == "fine"
 

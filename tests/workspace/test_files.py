@@ -62,9 +62,9 @@ async def test_read_gives_files_whole_or_says_why_not(tools, root):
 async def test_bad_input_is_named(tools):
     await refused(tools.find(qurey="a"), "find.*qurey")
     await refused(tools.raed(), "Did you mean 'read'")
-    await refused(tools.read(path=1), "`path` must be of type string")
+    await refused(tools.read(path=1), "`path` should be a string")
     await refused(tools.read(path=None), "'path' is missing")
-    await refused(tools.read(path="a", offset=0), "`offset` must be from 1")
+    await refused(tools.read(path="a", offset=0), "`offset` should be an integer from 1")
     await refused(tools.bash(command="a\0"), "NUL")
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import mcp_types as types
+import pydantic
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.models import InitializationOptions
@@ -75,6 +76,9 @@ class McpServer(Server[Any]):
             ticker = asyncio.create_task(_report_progress(context))
         try:
             return types.CallToolResult.model_validate(await self._tools.call_tool(params.name, params.arguments or {}))
+        except pydantic.ValidationError:  # The library would blame the client's parameters.
+            why = f"{params.name} ran, but its result is not valid MCP."
+            return types.CallToolResult(content=[types.TextContent(text=why)], is_error=True)
         finally:
             if ticker:
                 ticker.cancel()

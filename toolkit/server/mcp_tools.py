@@ -11,6 +11,7 @@ from toolkit.codemode.engine import CodeMode
 from toolkit.errors import SettingsError, ToolkitError
 from toolkit.server.configured import apply_settings, engine_for
 from toolkit.server.model_definitions import INPUT_SCHEMAS
+from toolkit.server.model_images import sound_block
 from toolkit.server.model_tools import ModelTools, Reply
 from toolkit.tools.project import ProjectTools
 from toolkit.tools.registry import Registry
@@ -56,7 +57,7 @@ class McpTools(ModelTools):
     async def _call_directly(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         self.project.reload()
         result = await self.registry.call(name, arguments, direct=True)
-        content, data = result.content, result.structured_content
+        content, data = list(map(sound_block, result.content)), result.structured_content
         if data is not None and not content:
             content = Reply.of(json.dumps(data, ensure_ascii=False)).content
         # Before 2026-07-28, structured content has to be an object.

@@ -3,13 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from toolkit.errors import ToolError
 from toolkit.tools.tool import Tool
 
 _STRING = {"type": "string"}
 _SESSION = {"type": "object", "properties": {"sessionId": _STRING}, "required": ["sessionId"]}
 _READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
-_PYTHON_TYPES = {"string": (str,), "boolean": (bool,), "integer": (int, float)}
 
 INPUT_SCHEMAS: dict[str, dict[str, Any]] = {
     "codemode_execute": {
@@ -67,23 +65,3 @@ def definitions(description: str, reachable: Iterable[Tool], more_may_come: bool
         {"name": name, "description": text, "inputSchema": INPUT_SCHEMAS[name], "annotations": annotations}
         for name, (text, annotations) in about.items()
     ]
-
-
-def checked_arguments(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of a `codemode_*` tool, without the nulls that some models send for what they omit."""
-    schema, what = INPUT_SCHEMAS[name], f"Invalid input for {name}"
-    given = {key: value for key, value in arguments.items() if value is not None}
-    for key, value in given.items():
-        if key not in schema["properties"]:
-            raise ToolError(what, f"it has no parameter {key[:100]!r}", f"It takes: {', '.join(schema['properties'])}.")
-        kind = schema["properties"][key]["type"]
-        if type(value) not in _PYTHON_TYPES[kind] or (kind == "integer" and not (value >= 1 and value % 1 == 0)):
-            raise ToolError(what, f"{key} should be a {'positive integer' if kind == 'integer' else kind}")
-        if value not in (choices := schema["properties"][key].get("enum", [value])):
-            raise ToolError(what, f"{key} should be one of: {', '.join(choices)}")
-        if kind == "integer":
-            given[key] = int(value)
-    for key in schema.get("required", ()):
-        if key not in given:
-            raise ToolError(what, f"the parameter {key!r} is missing")
-    return given

@@ -1,20 +1,13 @@
 """Lifts the image blocks out of a Cell's result, so that a model sees pictures instead of base64."""
 
 import base64
-import re
 from typing import Any
 
 from toolkit.codemode.abridge import is_cut
 from toolkit.errors import ToolkitError
+from toolkit.tools.images import IMAGE_TYPES, image_type
 
 _MOST_IMAGES = 20
-# The formats that models take. Any other stays in the result, as data.
-_SIGNATURES = {
-    "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
-    "image/jpeg": re.compile(rb"\xff\xd8\xff"),
-    "image/gif": re.compile(rb"GIF8[79]a"),
-    "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
-}
 
 
 def lift_images(result: dict[str, Any]) -> list[dict[str, Any]]:
@@ -24,7 +17,9 @@ def lift_images(result: dict[str, Any]) -> list[dict[str, Any]]:
     while unvisited:
         path, value = unvisited.pop()
         if isinstance(value, dict) and _is_image_block(value):
-            if image := _checked(value, path):
+            what, remedy = f"Cannot return the image at {path[:200]}", "Return the block as the tool gave it."
+            # What is cut is the preview of a result over max_result_bytes, which says so itself.
+            if not is_cut(value["data"]) and (image := _checked(value, what, remedy)):
                 images.append(image)
                 del value["data"]
                 value.update(mimeType=image["mimeType"], attachment=len(images))
@@ -37,22 +32,29 @@ def lift_images(result: dict[str, Any]) -> list[dict[str, Any]]:
     return images
 
 
+def sound_block(block: dict[str, Any]) -> dict[str, Any]:
+    """A block of a direct tool's result; in place of a broken image, a text that says so."""
+    try:
+        return block | (_checked(block, "An image was left out") or {}) if _is_image_block(block) else block
+    except ToolkitError as error:
+        return {"type": "text", "text": str(error)}
+
+
 def _is_image_block(value: dict[str, Any]) -> bool:
     return value.get("type") == "image" and all(isinstance(value.get(key), str) for key in ("data", "mimeType"))
 
 
-def _checked(block: dict[str, Any], path: str) -> dict[str, Any] | None:
-    """One broken image in a conversation makes a model's API refuse every later request, so none may pass."""
-    if is_cut(block["data"]):
-        return None  # The preview of a result over max_result_bytes, which says so itself.
-    what, remedy = f"Cannot return the image at {path[:200]}", "Return the block as the tool gave it."
+def _checked(block: dict[str, Any], what: str, remedy: str = "") -> dict[str, Any] | None:
+    """The image as models take it, or `None` if it has another format.
+
+    One broken image in a conversation makes a model's API refuse every later request, so none may pass.
+    """
     try:
         content = base64.b64decode("".join(block["data"].split()), validate=True)
     except ValueError:
         raise ToolkitError(what, "its `data` is not valid base64", remedy) from None
-    for kind, signature in _SIGNATURES.items():
-        if signature.match(content):
-            return {"type": "image", "data": base64.b64encode(content).decode(), "mimeType": kind}
-    if block["mimeType"] in _SIGNATURES:
+    if kind := image_type(content):
+        return {"type": "image", "data": base64.b64encode(content).decode(), "mimeType": kind}
+    if block["mimeType"] in IMAGE_TYPES:
         raise ToolkitError(what, f"its `data` is not {block['mimeType']}", remedy)
     return None

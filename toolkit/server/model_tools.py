@@ -10,9 +10,10 @@ from toolkit.codemode.engine import CodeMode
 from toolkit.codemode.result import CodeModeResult, Failure
 from toolkit.errors import ToolkitError
 from toolkit.server.description import describe
-from toolkit.server.model_definitions import checked_arguments, definitions
+from toolkit.server.model_definitions import INPUT_SCHEMAS, definitions
 from toolkit.server.model_images import lift_images
 from toolkit.server.model_search import ModelSearch
+from toolkit.tools.flat_input import checked_input
 from toolkit.tools.registry import Registry
 
 
@@ -43,7 +44,7 @@ class ModelTools:
     async def call(self, name: str, arguments: dict[str, Any]) -> Reply:
         """Runs one of them. Cancelling a `codemode_execute` that waits cancels its Cell."""
         try:
-            given = checked_arguments(name, arguments)
+            given = checked_input(name, INPUT_SCHEMAS[name], arguments)
         except ToolkitError as error:
             return _refusal(name, arguments, "script", error)
         try:

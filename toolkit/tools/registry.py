@@ -2,12 +2,15 @@
 
 import difflib
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from toolkit.errors import ToolError, ToolkitError
 from toolkit.tools.tool import Tool, ToolResult
 
-Exposure = Literal["direct-only", "codemode-only", "direct-and-codemode"]
+if TYPE_CHECKING:  # The settings import pydantic, which is slow.
+    from toolkit.settings.model import Exposure
+
+_ExposureOf = Callable[[str], "Exposure | None"]
 
 RESERVED_NAMES = frozenset(
     {"codemode_execute", "codemode_result", "codemode_cancel", "codemode_search", "codemode_notebook"}
@@ -26,7 +29,7 @@ class Registry:
         self.find_missing: Callable[[str], Awaitable[None]] | None = None
         """Awaited before an unknown name is refused. It may add the tool, or raise a `ToolError` that says more."""
         self._sources: dict[str, list[Tool]] = {}
-        self._exposure_of: Callable[[str], Exposure | None] = lambda name: "direct-and-codemode"
+        self._exposure_of: _ExposureOf = lambda name: "direct-and-codemode"
         self.set_tools("the program", tools)
 
     def set_tools(self, source: str, tools: Iterable[Tool]) -> None:
@@ -47,12 +50,12 @@ class Registry:
         self._sources[source] = tools
         self._publish()
 
-    def set_exposure(self, exposure_of: Callable[[str], Exposure | None]) -> None:
+    def set_exposure(self, exposure_of: _ExposureOf) -> None:
         """Decides by name who reaches each tool. `None` hides it from everyone."""
         self._exposure_of = exposure_of
         self._publish()
 
-    def replace(self, tools: Iterable[Tool], exposure_of: Callable[[str], Exposure | None]) -> None:
+    def replace(self, tools: Iterable[Tool], exposure_of: _ExposureOf) -> None:
         """Replaces the tools that the registry was made with, and the exposure, as one change."""
         self._exposure_of = exposure_of
         self.set_tools("the program", tools)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from contextlib import suppress
 from typing import Any
 
 from toolkit.errors import ToolError
@@ -20,8 +21,8 @@ def guard_settings(tools: list[Tool], root: str) -> list[Tool]:
 
 def _guarded(tool: Tool, root: str, closed: tuple[str, ...]) -> Tool:
     async def handler(arguments: dict[str, Any]) -> Any:
-        path = arguments.get("path")
-        if isinstance(path, str) and "\0" not in path:
+        path: Any = arguments.get("path")
+        with suppress(TypeError, ValueError):  # The tool itself refuses what is no path.
             target = _spelling(os.path.normpath(os.path.join(root, path)))
             if target.startswith(closed):
                 raise ToolError(

@@ -4,15 +4,7 @@ import codecs
 import re
 
 from toolkit.errors import ToolError
-
-_IMAGE = re.compile(
-    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a(?=.*?\0))|(?P<webp>RIFF....WEBPVP8)", re.S
-)
-
-
-def image_type(data: bytes) -> str | None:
-    match = _IMAGE.match(data)
-    return match and f"image/{match.lastgroup}"
+from toolkit.tools.images import image_type as image_type
 
 
 def decode(data: bytes, verb: str, path: str) -> str:

@@ -3,15 +3,13 @@
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any
 
-from toolkit.errors import ToolError
+from toolkit.tools.flat_input import checked_input
 from toolkit.tools.tool import Tool, ToolResult
 from toolkit.tools.workspace.handlers import Handlers
 from toolkit.tools.workspace.interface import Workspace
 
 _Schema = dict[str, Any]
 
-_TYPES: dict[str, Any] = {"string": str, "integer": int, "boolean": bool}
-_LARGEST_INTEGER = 2**53
 _STRING: _Schema = {"type": "string"}
 _BOOLEAN: _Schema = {"type": "boolean"}
 _INTEGER: _Schema = {"type": "integer"}
@@ -104,22 +102,7 @@ def workspace_tools(workspace: Workspace, allow: Collection[str] = ()) -> list[T
 
 
 def _checked(name: str, schema: _Schema, handler: Callable[..., Awaitable[ToolResult]]) -> Callable[[_Schema], Any]:
-    properties, required, what = schema["properties"], schema["required"], f"Invalid input for {name}"
-
     async def call(arguments: dict[str, Any]) -> ToolResult:
-        given = {
-            key: value for key, value in arguments.items() if value is not None
-        }  # Some models send null for "unset".
-        for key, value in given.items():
-            if not (expected := properties.get(key)):
-                raise ToolError(what, f"it has no parameter {key[:100]!r}", f"It takes: {', '.join(properties)}.")
-            if type(value) is not _TYPES[expected["type"]]:
-                raise ToolError(what, f"`{key}` must be of type {expected['type']}")
-            if "minimum" in expected and not expected["minimum"] <= value <= _LARGEST_INTEGER:
-                raise ToolError(what, f"`{key}` must be from {expected['minimum']} to 2^53")
-        for key in required:
-            if key not in given:
-                raise ToolError(what, f"the parameter {key!r} is missing")
-        return await handler(**given)
+        return await handler(**checked_input(name, schema, arguments))
 
     return call
