@@ -7,7 +7,7 @@ from collections import defaultdict
 from statistics import median
 
 from benchmarks import runtimes
-from benchmarks.workloads import CHAIN_FLOOR_MS, Tools, Workload, workloads
+from benchmarks.workloads import CHAIN_FLOOR_MS, Tools, Workload, payload_scale, workloads
 
 
 def main(argv: list[str]) -> None:
@@ -27,7 +27,7 @@ async def _compare(chosen: list[Workload], rounds: int, scale: float) -> None:
             "Container": await stack.enter_async_context(runtimes.toolkit(tools, "docker")),
             "Attach": await stack.enter_async_context(runtimes.toolkit(tools, "docker", "attach")),
             "Subprocess": await stack.enter_async_context(runtimes.toolkit(tools, "process")),
-            "Pi": await stack.enter_async_context(runtimes.pi(scale)),
+            "Pi": await stack.enter_async_context(runtimes.pi(payload_scale(scale))),
             "Monty": await stack.enter_async_context(runtimes.monty(tools)),
         }
         print(f"| Work (ms) | {' | '.join(contenders)} | Container is | Target | Holds |")

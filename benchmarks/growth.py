@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import compileall
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,10 @@ _COLUMNS = {
     "CLI": (fronts.command_line, "docker", ""),
     "MCP stdio": (fronts.mcp_stdio, "docker", ""),
     "MCP HTTP": (fronts.mcp_http, "docker", ""),
+    "Pi": (fronts.pi, "docker", ""),
+    "Compose, HTTP": (fronts.compose_http, "docker", ""),
+    "Compose, `exec`": (fronts.compose_exec, "docker", ""),
+    "Compose, `run`": (fronts.compose_run, "docker", ""),
 }
 
 
@@ -34,6 +39,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", default="", help="run the interfaces whose name holds this text")
     args = parser.parse_args(argv)
+    _join_the_test_engines_network()
     compileall.compile_dir(Path(toolkit.__file__).parent, quiet=1)  # As an installed package is.
     table: dict[str, dict[str, list[float]]] = {}
     columns = [name for name in _COLUMNS if args.only in name]
@@ -45,12 +51,19 @@ def main(argv: list[str]) -> None:
                     table.setdefault(work, {}).setdefault(column, []).append(ms)
     print(f"| Work: ms at the size shown → at ten times that | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
     for work, row in table.items():
-        cells = [" → ".join(f"{ms:.2g}" if ms < 10 else f"{ms:.0f}" for ms in row[column]) for column in columns]
+        cells = [" → ".join(f"{ms:.2g}" if ms < 10 else f"{ms:.0f}" for ms in row.get(each, ())) for each in columns]
         print(f"| {work} | {' | '.join(cells)} |")
     print(_start_up())
 
 
-def _works(scale: int) -> Iterator[tuple[str, str, Any]]:
+def _join_the_test_engines_network() -> None:
+    """It publishes Compose's port on a loopback of its own."""
+    pid = os.environ.get("TOOLKIT_TEST_ENGINE_PID")
+    if pid and os.readlink(f"/proc/{pid}/ns/net") != os.readlink("/proc/self/ns/net"):
+        os.execvp("nsenter", ["nsenter", "--target", pid, "--net", *sys.orig_argv])
+
+
+def _works(scale: int, *, in_pi: bool) -> Iterator[tuple[str, str, Any]]:
     """Each one's title, its Cell and the value that it must give. They run in this order, in one Session."""
     yield "A small Cell, among 500 tools and 3 Sessions", "6 * 7", 42
     steps = "".join(f"  if (n === {n}) return [n as number, 'step {n}'].length;\n" for n in range(1700 * scale))
@@ -61,6 +74,8 @@ def _works(scale: int) -> Iterator[tuple[str, str, Any]]:
     yield "1,000 `read` calls at once", f"(await Promise.all({reads})).length", 1000 * scale
     calls = f"Array.from({{length: {100 * scale}}}, () => tools.many_t7({{}}))"
     yield "100 upstream calls at once", f"(await Promise.all({calls})).length", 100 * scale
+    if in_pi:
+        return  # Its `read` and `grep` cut their output short.
     yield "500 kB read and returned", "(await tools.read({path: 'large.txt'})).content[0].text", _large_text(scale)
     search = "(await tools.grep({pattern: 'needle'})).structuredContent.matches.length"
     yield "`grep` in 1,000 files", search, 10 * scale
@@ -70,17 +85,17 @@ async def _measure(column: str, project: Path, scale: int, rounds: int) -> dict[
     front, isolation, channel = _COLUMNS[column]
     times = {}
     own = {"TOOLKIT_ISOLATION": isolation, "TOOLKIT_CHANNEL": channel, "XDG_CONFIG_HOME": str(project.parent)}
-    with mock.patch.dict(os.environ, own, TOOLKIT_CONFIG=str(project.parent / "settings.toml")):
+    with mock.patch.dict(os.environ, own, BENCH_PYTHON=sys.executable, TOOLKIT_CONFIG=str(project / "toolkit.toml")):
         async with front(project) as execute:
             for _ in range(3 * scale):
                 session = (await execute("await tools.many_t0({})", None))["sessionId"]
             await asyncio.sleep(1.5)  # The warm pool refills.
-            for title, script, expected in _works(scale):
+            for title, script, expected in _works(scale, in_pi=front is fronts.pi):
                 samples = []
                 for _ in range(rounds):
                     start = time.perf_counter()
                     result = await execute(script, session)
-                    samples.append((time.perf_counter() - start) * 1000)
+                    samples.append(result.get("ms", (time.perf_counter() - start) * 1000))
                     if result.get("data") != expected:
                         raise SystemExit(f"{column} got {title!r} wrong: {str(result)[:300]}")
                 times[title] = median(samples)
@@ -116,8 +131,11 @@ def _make_project(folder: Path, scale: int) -> Path:
         path.write_text("some hay\n" * 100 + "needle\n" * (number % 100 == 0))
     (project / "small.txt").write_text("small\n")
     (project / "large.txt").write_text(_large_text(scale))
-    server = {"command": sys.executable, "args": [str(Path(__file__).with_name("many_tools.py")), str(500 * scale)]}
-    (folder / "settings.toml").write_text(tomlkit.dumps({"max_sessions": 32, "servers": {"many": server}}))
+    shutil.copy(Path(__file__).with_name("many_tools.py"), project)
+    # Compose does not pass the variable on, and its image has a Python of its own.
+    python = "${BENCH_PYTHON:-/opt/toolkit/venv/bin/python}"
+    server = {"command": python, "args": ["many_tools.py", str(500 * scale)]}
+    (project / "toolkit.toml").write_text(tomlkit.dumps({"max_sessions": 32, "servers": {"many": server}}))
     return project
 
 

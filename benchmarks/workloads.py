@@ -22,8 +22,14 @@ class Workload:
 CHAIN_FLOOR_MS = 135
 
 
+def payload_scale(scale: float) -> float:
+    """More than this would be over the 8 MiB that a message may have."""
+    return min(scale, 6)
+
+
 class Tools:
     def __init__(self, scale: float) -> None:
+        scale = payload_scale(scale)
         self.text_value = "0123456789abcde\n" * int(65536 * scale)
         self.record_values = records(int(20_000 * scale))
 
@@ -46,7 +52,8 @@ def records(count: int) -> list[dict[str, Any]]:
 
 
 def workloads(scale: float) -> list[Workload]:
-    calls, rows, updates = int(1000 * scale), int(20_000 * scale), int(10_000_000 * scale)
+    calls, updates, mib = int(1000 * scale), int(10_000_000 * scale), payload_scale(scale)
+    rows = int(20_000 * mib)
     total = calls * (calls - 1) // 2
     return [
         Workload("First Cell of a new Session", "return 6 * 7", "6 * 7", 42, 5, 20, "Pi", new_session=True),
@@ -69,10 +76,10 @@ def workloads(scale: float) -> list[Workload]:
             4,
         ),
         Workload(
-            f"{scale:g} MiB text from a tool",
+            f"{mib:g} MiB text from a tool",
             "return TEXT(await tools.text({})).length",
             "len(await text())",
-            16 * int(65536 * scale),
+            16 * int(65536 * mib),
             7,
             2,
         ),

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from tests.shipping.user import GID, UID
-from tests.support import require
+from tests.support import ROOT, require
 from toolkit.sandbox.workspace_container import PROJECT_LABEL
 
 MCP_CLIENT = """
@@ -78,6 +78,7 @@ def test_up_run_and_down(compose, base_image):
     check_the_service_runs_as_the_owner(compose)
     token = check_mcp_needs_the_token(compose)
     check_sessions_are_shared_siblings_with_their_own_fifos(compose)
+    check_upstream_servers_search_and_type_checks_work_in_the_image(compose)
     start_a_stream(compose, base_image)
 
     compose("down")
@@ -123,6 +124,17 @@ def check_sessions_are_shared_siblings_with_their_own_fifos(compose):
     mounts = [each["Mounts"] for each in compose.containers() if each["Image"].startswith("toolkit-codemode")]
     assert len({mount["Source"] for [mount] in mounts}) == len(mounts) >= 3
     assert all(mount["Source"].split("/")[-3] == "channels" and not mount["RW"] for [mount] in mounts)
+
+
+def check_upstream_servers_search_and_type_checks_work_in_the_image(compose):
+    shutil.copy(ROOT / "benchmarks/many_tools.py", compose.user.cwd)
+    server = '[servers.many]\ncommand = "/opt/toolkit/venv/bin/python"\nargs = ["many_tools.py", "1"]\n'
+    (compose.user.cwd / "toolkit.toml").write_text(server)
+    compose.user.own(compose.user.cwd)
+    compose.toolkit("trust")
+    cell = "[(await tools.many_t0({})).content[0].text, (await tools.grep({pattern: '^hel+o'})).structuredContent]"
+    text, found = json.loads(compose.toolkit("exec", "--check", cell))
+    assert (text, [each["path"] for each in found["matches"]]) == ("t0", ["note.txt"])
 
 
 def start_a_stream(compose, base_image):
