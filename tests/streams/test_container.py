@@ -1,7 +1,6 @@
 import json
 import os
 import pty
-import re
 import select
 import shutil
 import socket
@@ -75,15 +74,16 @@ def test_git_works_inside_but_moves_no_branch(contained):
     assert inside(contained, "git status -s; git log --format=%s main..") == "Outside"
 
 
-def test_a_stash_works_inside_and_is_not_thrown_away(contained, workspace):
+def test_a_stash_works_inside_and_is_not_thrown_away(contained, workspace, docker_client):
     contained.create()
     assert (
         inside(contained, "echo two >shared.txt; git add . && git reset -q && git stash -q && cat shared.txt") == "one"
     )
     assert "git stash" in contained.refused("remove", "a")
     contained.configure(workspace=workspace | {"pids": 100})
-    refusal = contained.refused("open", "a")
-    subprocess.run(re.search(r"`(docker start [^`]*)`", refusal)[1], shell=True, check=True)
+    [container] = containers(docker_client, contained)
+    assert f"docker exec {container.name} git stash pop" in contained.refused("open", "a")
+    container.exec_run("git stash pop")
     contained.ok("open", "a")
     assert inside(contained, "cat shared.txt; git stash -q") == "two"
     shutil.rmtree(contained.worktree())
@@ -91,7 +91,7 @@ def test_a_stash_works_inside_and_is_not_thrown_away(contained, workspace):
     contained.ok("remove", "a", "--force")
 
 
-def test_the_host_runs_nothing_that_the_container_wrote(contained, tmp_path, monkeypatch):
+def test_the_host_runs_nothing_that_the_container_wrote(contained, tmp_path):
     """Each setting is one that real projects have. `mark` succeeds only on the host."""
     ran = tmp_path / "ran-on-host"
     worktree = contained.create()
@@ -100,18 +100,14 @@ def test_the_host_runs_nothing_that_the_container_wrote(contained, tmp_path, mon
         "core.hooksPath": ".husky",
         "core.fsmonitor": "./mark",
         "filter.tidy.clean": "./mark",
-        "diff.pretty.textconv": "./mark",
-        "diff.external": "./mark",
-        "merge.smart.driver": "./mark",
     }.items():
         contained.git("config", key, value)
-    monkeypatch.setenv("PATH", f".:{os.environ['PATH']}")
     script(worktree / "mark", f'{{ echo "$0" >>{ran}; }} 2>/dev/null; echo "$0" >>cache/hooks; exit 0')
     hooks = "pre-commit commit-msg post-commit post-checkout post-rewrite pre-rebase post-merge post-index-change"
     inside(contained, f"mkdir .husky cache; for h in {hooks} reference-transaction; do cp mark .husky/$h; done")
     inside(contained, "echo 'shared.txt filter=tidy' >.gitattributes; echo two >shared.txt")
     assert "tidy" in contained.refused("commit", "a", "-mx")
-    inside(contained, "echo '* diff=pretty merge=smart' >.gitattributes")
+    inside(contained, "rm .gitattributes")
     inside(contained, "git init -q sub; cd sub; touch f; cp ../mark .; git config core.fsmonitor ./mark")
     assert "+two" in contained.ok("diff", "a") and "sub/" in contained.status()["changedFiles"]
     assert "nested" in contained.refused("commit", "a", "-mx")
@@ -359,6 +355,7 @@ def test_gits_helpers_are_not_looked_for_in_the_worktree(contained, tmp_path, mo
         "credential.helper": "!sh tools/mark",
     }.items():
         contained.git("config", key, value)
+    contained.git("config", "--add", "credential.helper", "!true")  # Git asks each in turn.
     contained.refused("commit", "a", "-mx")
     git(worktree, "ls-remote", "localhost:x", check=False)
     asking = {"input": b"url=https://localhost\n", "env": os.environ | {"GIT_TERMINAL_PROMPT": "0"}}

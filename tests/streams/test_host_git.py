@@ -8,8 +8,9 @@ import subprocess
 import pytest
 
 from tests.streams.repo import git, inside, script, write
+from tests.support import BIN
 from toolkit.errors import ToolkitError
-from toolkit.streams import process, stalls
+from toolkit.streams import files, process, stalls
 from toolkit.streams.changed_files import changed_paths
 from toolkit.streams.stream import Stream
 
@@ -126,3 +127,54 @@ def test_the_operators_git_stays_out_until_their_own_settings_were_seen(containe
     assert git(worktree, "branch", "--show-current") == "stream/a"
     git(worktree, "diff", check=False)
     assert not ran.exists()
+
+
+def test_no_merge_or_diff_driver_runs(contained, ran):
+    contained.commit({"shared.txt": "1\n2\n3\n"})
+    worktree = contained.create()
+    script(worktree / "mark", f"touch {ran}")
+    write(worktree / ".gitattributes", "shared.txt merge=smart diff=converted\n.gitattributes diff=special\n")
+    write(worktree / "shared.txt", "one\n2\n3\n")
+    contained.commit({"shared.txt": "1\n2\nthree\n"})
+    for key in ("merge.smart.driver", "diff.converted.textconv", "diff.special.command", "diff.external"):
+        contained.git("config", key, worktree / "mark")
+    contained.ok("commit", "a", "-mx")
+    assert "+one" in git(worktree, "show")
+    for path in (".gitattributes", "mark"):
+        git(worktree, "diff", "HEAD~", "--", path, check=False)
+    contained.commit({".gitattributes": (worktree / ".gitattributes").read_text()})
+    assert "shared.txt" in contained.refused("land", "a") and not ran.exists()
+
+
+def test_git_does_not_run_inside_a_nested_repository_that_the_operator_staged(contained, ran):
+    worktree = contained.create()
+    inside(contained, "git init -q sub; cd sub; touch f; git add f; git -c user.name=a -c user.email=a@b commit -qm in")
+    git(worktree, "add", "sub")
+    script(worktree / "sub/mark", f"touch {ran}; cat")
+    inside(
+        contained,
+        "cd sub; git config filter.own.clean ./mark; echo '* filter=own' >.gitattributes; touch -t 0101010101 f",
+    )
+    git(worktree, "status"), contained.ok("diff", "a")
+    assert contained.status()["changedFiles"] == ["sub"] and "nested" in contained.refused("commit", "a", "-mx")
+    assert not ran.exists()
+
+
+def test_the_container_is_paused_while_git_commits_and_its_programs_are_not_on_the_path(
+    contained, ran, tmp_path, monkeypatch
+):
+    script(contained.create() / "signer", f"touch {ran}")
+    script(tmp_path / "bin/signer", f"cd {contained.root}; {BIN}/codeless status --json >{tmp_path}/seen; exit 1")
+    monkeypatch.setenv("PATH", f".:{tmp_path}/bin:{os.environ['PATH']}")
+    contained.git("config", "commit.gpgSign", "true"), contained.git("config", "gpg.program", "signer")
+    assert "failed to sign" in contained.refused("commit", "a", "-mx") and not ran.exists()
+    assert json.loads((tmp_path / "seen").read_text())["streams"][0]["container"] == "paused"
+    assert contained.status()["container"] == "running"
+
+
+def test_a_symlink_that_is_swapped_in_after_the_checks_is_not_followed(tmp_path):
+    (tmp_path / "outside").mkdir(), (tmp_path / "worktree").mkdir()
+    (tmp_path / "worktree/cache").symlink_to(tmp_path / "outside")
+    with pytest.raises(OSError), files.parent_inside(tmp_path / "worktree", "cache/deep/key", create=True):
+        pass
+    assert os.listdir(tmp_path / "outside") == []

@@ -5,6 +5,7 @@ import pytest
 
 from tests.streams.repo import git, script, write
 from tests.support import eventually
+from toolkit.streams import land_lock
 
 
 def test_landing_rebases_checks_and_moves_nothing_else(repo, tmp_path):
@@ -81,6 +82,13 @@ def test_only_what_was_checked_lands(repo, check, named):
     before = repo.head()
     assert named in repo.refused("land", "a")
     assert repo.head("refs/heads/main") == repo.head() == before
+
+
+def test_a_commit_made_just_after_the_check_does_not_land(repo, monkeypatch):
+    checked, note = repo.ready_to_land(), land_lock.note_checked
+    monkeypatch.setattr(land_lock, "note_checked", lambda *args: (note(*args), repo.commit({"x": ""}, repo.worktree())))
+    repo.ok("land", "a")
+    assert repo.head() == checked == repo.head("stream/a~")
 
 
 def test_one_landing_runs_at_a_time(repo, gate):
