@@ -83,9 +83,18 @@ async def test_a_checkpoint_restores_plain_data_whole_in_another_engine(kind, st
     assert second.tools.log == []
 
 
-async def test_data_that_would_exhaust_the_heap_is_named_and_the_session_lives(start):
+@pytest.mark.parametrize(
+    "huge",
+    [
+        "Array.from({length: 1.5e6}, (_, n) => ({n}))",
+        "{length: 1.5e6}; for (let n = 0; n < 1e6; n++) huge[n * 1009] = n",
+        "{length: 1.5e6}; for (let n = 0; n < 1.3e6; n++) huge['k' + n] = n",
+    ],
+    ids=["objects", "scattered ids", "names"],
+)
+async def test_data_that_would_exhaust_the_heap_is_named_and_the_session_lives(start, huge):
     notebook = await start()
-    await notebook.value("const small = 1, huge = Array.from({length: 1.5e6}, (_, n) => ({n}))")
+    await notebook.value(f"const small = 1, huge = {huge}")
     saved = await notebook.codemode.checkpoint(notebook.id)
     assert (saved.data["kept"], saved.data["skipped"][0]["name"]) == (["small"], "huge")
     assert await notebook.value("huge.length") == 1_500_000

@@ -6,7 +6,7 @@ import type { Plain, Survey } from "./survey.ts";
 
 export function createSnapshots(bindings: Bindings, survey: Survey) {
   const PIECE_CHARACTERS = 256 * 1024;
-  const { defineProperty, getOwnPropertyDescriptor, hasOwn } = Object;
+  const { defineProperty, getOwnPropertyDescriptor, hasOwn, keys } = Object;
   const { parse, stringify } = JSON;
   const TYPES: Plain[] = ["object", "bare", "array", "map", "set", "date"];
   const EMPTY = [() => ({}), () => Object.create(null), () => [], () => new Map(), () => new Set(), () => new Date(0)];
@@ -23,6 +23,14 @@ export function createSnapshots(bindings: Bindings, survey: Survey) {
     let bytes = members.length * BYTES_PER_MEMBER;
     for (const member of members) if (typeof member === "string") bytes += member.length * 3;
     return bytes;
+  }
+
+  /** The heap that `ownKeys` takes for a moment, found in ways that take far less. */
+  function listingBytes(object: object): number {
+    if (survey.numberedKeys(object)) return survey.numberedKeys(object) * BYTES_PER_OBJECT;
+    const names = keys(object);
+    // Numbered keys come first, and each of them is listed as a new string.
+    return names.length * (names[0] < ":" ? BYTES_PER_OBJECT : 2 * BYTES_PER_MEMBER);
   }
 
   class NotPlain {
@@ -97,7 +105,7 @@ export function createSnapshots(bindings: Bindings, survey: Survey) {
         const [object, type] = [objects[next], TYPES[types[next]]];
         const count = survey.itemCount(object, type);
         reserve(count * BYTES_PER_MEMBER * (count > LONG_ARRAY ? 1 : 3));
-        if (type === "object" || type === "bare") reserve(survey.numberedKeys(object) * BYTES_PER_OBJECT);
+        if (type === "object" || type === "bare") reserve(listingBytes(object));
         contents(object, type).forEach(take);
       }
     }
