@@ -25,6 +25,11 @@ async def assert_apart(owner, other):
     session = {"sessionId": (await call(owner, "execute", script="const mine = 1"))["sessionId"]}
     for tool, arguments in [("result", {}), ("cancel", {}), ("execute", {"script": "mine"})]:
         assert (await call(other, tool, **session, **arguments))["error"]["code"] == "unknown"
+    for action in ("bindings", "checkpoint"):
+        assert (await call(other, "notebook", action=action, **session))["error"]["code"] == "unknown"
+        assert (await call(owner, "notebook", action=action, **session))["result"] == "success"
+    guess = await call(other, "notebook", action="restore", sessionId=session["sessionId"][:8])
+    assert guess["result"] == "failed"
     assert await data(owner, "mine", **session) == 1
     return session
 
@@ -47,8 +52,12 @@ async def test_sessions_belong_to_their_token(tmp_path, monkeypatch):
     async with http_server(tmp_path) as url:
         async with http_client(url, "first") as owner, http_client(url, "second") as other:
             session = await assert_apart(owner, other)
+            assert (await call(other, "notebook", action="restore", **session))["result"] == "failed"
         async with http_client(url, "first", mode="legacy") as again:
             assert await data(again, "mine", **session) == 1
+            await call(again, "cancel", **session)
+            restored = await call(again, "notebook", action="restore", **session)
+            assert await data(again, "mine", sessionId=restored["sessionId"]) == 1
 
 
 async def test_http_checks_token_host_and_origin(tmp_path, monkeypatch):

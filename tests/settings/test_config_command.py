@@ -90,7 +90,7 @@ def test_a_local_change_keeps_trust_but_never_grants_it(toolkit, project):
     assert load_settings(str(project)).allow == []
 
 
-def test_secrets_are_hidden(toolkit, global_file):
+def test_secrets_are_hidden(toolkit, project, global_file):
     global_file.write_text("""
 [servers.a]
 command = "a"
@@ -107,6 +107,9 @@ headers = {Authorization = "Bearer ${SHOWN}", X-Key = "s3cret"}
         assert (shown.count("${SHOWN}"), shown.count("@scope/server-filesystem")) == (3, 1)
     assert toolkit("config", "get", "servers.a.env.A").out == "<hidden>\n"
     assert toolkit("config", "get", "servers.a.env.A", "--reveal").out == "s3cret\n"
+    (project / "toolkit.toml").write_text(global_file.read_text())
+    shown = toolkit("trust").err
+    assert ("s3cret" in shown, "@scope/server-filesystem" in shown, "example.com" in shown) == (False, True, True)
 
 
 def test_import(toolkit, project, global_file):

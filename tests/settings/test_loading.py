@@ -64,6 +64,8 @@ def test_editing_a_trusted_file_wins_back_nothing_that_it_withheld(project, glob
     settings = load_settings(str(project))
     assert (settings.isolation, settings.allow, settings.tools[0].pattern) == ("docker", ["write"], "b_*")
     assert [each.enabled for each in settings.servers.values()] == [False, True]
+    global_file.write_text("")
+    assert load_settings(str(project)).allow == []
 
 
 @pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: path.write_bytes(b"\xff[[[")])

@@ -7,6 +7,8 @@ import pytest
 from tests.support import BIN, run
 from tests.tools.helpers import alive, configure, rules, scripted, serving, text, until
 from toolkit.errors import SettingsError, ToolError
+from toolkit.settings.files import global_file
+from toolkit.settings.trust import approval_file
 from toolkit.tools.project import ProjectTools
 
 
@@ -66,8 +68,11 @@ async def test_write_and_edit_cannot_change_settings_that_need_no_trust(tmp_path
     (tmp_path / "mine.toml").write_text('allow = ["write", "edit"]')
     (tmp_path / "link").symlink_to("mine.toml")
     monkeypatch.setenv("TOOLKIT_CONFIG", str(tmp_path / "mine.toml"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    others = [global_file(), approval_file(str(tmp_path))]
     async with ProjectTools(str(tmp_path)) as tools:
-        for path in ("mine.toml", "link", "a/../mine.toml", str(tmp_path / "mine.toml")):
+        for path in ("mine.toml", "link", "a/../mine.toml", str(tmp_path / "mine.toml"), *others):
             with pytest.raises(ToolError, match="the toolkit's settings"):
                 await tools.registry.call("write", {"path": path, "content": 'allow = ["bash"]'})
         with pytest.raises(ToolError, match="the toolkit's settings"):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from tests.support import eventually
 from tests.workspace.conftest import Tools, make
 from toolkit.errors import ToolError
+from toolkit.tools.project import ProjectTools
 from toolkit.tools.registry import Registry
 from toolkit.tools.sleep import sleep_tool
 from toolkit.tools.workspace import HostWorkspace, text, workspace_tools
@@ -22,7 +23,11 @@ async def refused(call, reason):
         await call
 
 
-def test_only_reading_is_there_by_default(root):
+async def test_only_reading_is_there_by_default(root):
+    make(root, {".env": "secret"})
+    async with ProjectTools(str(root)) as project:
+        assert list(project.registry.in_cells) == ["read", "ls", "find", "grep", "sleep"]
+        await refused(project.registry.call("read", {"path": ".env"}), "closed")
     tools = workspace_tools(HostWorkspace(root))
     assert [(tool.name, tool.annotations) for tool in tools] == [
         (name, {"readOnlyHint": True}) for name in ["read", "ls", "find", "grep"]

@@ -37,17 +37,22 @@ async def test_globs(tools, root):
             await tools.find(pattern=pattern)
 
 
-async def test_ignore_files_count_and_git_config_does_not_run(tools, root):
+async def test_ignore_files_count_and_git_config_does_not_run(tools, root, monkeypatch):
     main = root.parent / "main"
     git(root.parent, "init", main)
     git(main, "commit", "--allow-empty", "-m", "first")
     git(main, "worktree", "add", "--detach", root)
     git(main, "config", "core.fsmonitor", f"touch {root.parent}/ran")
-    make(main, {".git/info/exclude": "excluded\n"})
+    make(main, {".git/info/exclude": "excluded\n/git\n*.py\n"})
     make(root, {".gitignore": "\ufeff*.log\r\nbuild/ \r\n", "src/.gitignore": "!keep.log\n/a\n", "src/.ignore": "b"})
     kept = ["a", "b", "src/deep/a", "src/keep.log"]
     ignored = ["excluded", "x.log", "build/out", "build/x.log", "src/a", "src/deep/b", "src/x.log"]
     make(root, dict.fromkeys(kept + ignored, "needle"))
+    # What a careless search would take for its own programs and libraries.
+    make(root, {"git": f"#!/bin/sh\ntouch {root.parent}/ran", "bracex.py": f"open('{root.parent}/ran', 'w')"})
+    (root / "git").chmod(0o755)
+    monkeypatch.chdir(root)
+    monkeypatch.setenv("PATH", f".{os.pathsep}{os.environ['PATH']}")
     assert await tools.find(pattern="[!.]*") == {"paths": kept}
     assert [each["path"] for each in (await tools.grep(pattern="needle"))["matches"]] == kept
     assert await tools.find(pattern="*", path="src/deep") == {"paths": ["src/deep/a"]}
