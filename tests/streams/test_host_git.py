@@ -31,8 +31,9 @@ def select_filter(repo, ran, name="tidy"):
     write(repo.worktree() / "shared.txt", "two\n")
 
 
-def test_a_fifo_that_git_reads_is_named_and_hangs_nothing(contained, impatient):
+def test_a_fifo_that_git_reads_is_named_and_hangs_nothing(contained, impatient, monkeypatch):
     contained.ready_to_land(), contained.create("b")
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)  # `status` then reads both streams from one shell.
     inside(contained, "mkfifo unread todo/.gitignore")
     for command in (["commit", "-mx"], ["land"], ["diff"], ["remove"]):
         assert "todo/.gitignore is not a regular file" in contained.refused(*command, "a")
@@ -50,6 +51,11 @@ def test_a_fifo_that_git_reads_is_named_and_hangs_nothing(contained, impatient):
     contained.ok("land", "a")
     inside(contained, "mkfifo todo/.gitignore")
     contained.ok("remove", "a", "--force")
+
+
+def test_a_watched_command_gives_all_of_a_large_output(contained):
+    write(contained.create() / "large.txt", "0123456789abcde\n" * (1 << 18))
+    assert contained.ok("diff", "a").count("+0123456789abcde\n") == 1 << 18
 
 
 def test_a_fifo_stops_a_rebase_before_it_begins(contained):

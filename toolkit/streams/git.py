@@ -24,9 +24,9 @@ _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "
 # commit run only while it is frozen, and was found to hold nothing that blocks git.
 _WATCHED = {"check-ignore", "diff", "diff-index", "diff-tree", "ls-files", "status", "update-index"}
 _BATCH_MARK = b"\0\0exit "
-# SIGTERM ends only the command that is running.
-_BATCH_PRELUDE = r"""trap 'kill $!' TERM; trap 'kill $!; exit' INT
-run() { "$@" </dev/null & wait $!; code=$?; wait; printf '\0\0exit %03d' $code; }
+# SIGTERM ends only the command that is running. Stderr gets nothing but a newline for each one that has ended.
+_BATCH_PRELUDE = r"""exec 3>&2 2>/dev/null; trap 'kill $!' TERM; trap 'kill $!; exit' INT
+run() { "$@" </dev/null & wait $!; code=$?; wait; printf '\0\0exit %03d' $code; echo >&3; }
 """
 
 
@@ -104,8 +104,8 @@ def run_batch(commands: Sequence[tuple[Git, Sequence[str]]]) -> list[bytes | Non
     """
     watches = [stalls.Watch(git.folder) for git, _ in commands]
 
-    def stuck(output: bytes) -> bool:
-        current = output.count(_BATCH_MARK)
+    def stuck(progress: bytes) -> bool:
+        current = len(progress)
         return current < len(commands) and commands[current][0].untrusted and watches[current]()
 
     script = _BATCH_PRELUDE + "".join(f"run {shlex.join(git.argv(*args))}\n" for git, args in commands)

@@ -56,14 +56,14 @@ def capture(
     """Runs a short command to its end. With `shield`, a signal to our process group does not reach it.
 
     It inherits our locks, so that if we are killed no other command starts on top of its unfinished work.
-    `stuck` is shown the output so far every `WATCH_SECONDS`. Whenever it says so, the command gets SIGTERM.
+    `stuck` is shown its stderr so far every `WATCH_SECONDS`. Whenever it says so, the command gets SIGTERM.
     """
-    options = {"_new_session": shield, "_pass_fds": locks.held()}
+    options = {"_out_bufsize": 1 << 16, "_new_session": shield, "_pass_fds": locks.held()}
     if stuck:
-        done = _start(argv, folder, env, stdin, _out_bufsize=0, _bg=True, _bg_exc=False, **options)
+        done = _start(argv, folder, env, stdin, _bg=True, _bg_exc=False, **options)
         _wait_watching(done, stuck)
     else:
-        done = _start(argv, folder, env, stdin, _out_bufsize=1 << 16, **options)
+        done = _start(argv, folder, env, stdin, **options)
     return Finished(done.exit_code, done.stdout, done.stderr)
 
 
@@ -105,7 +105,7 @@ def _wait_watching(running: Any, stuck: Callable[[bytes], bool]) -> None:
 
     def watch() -> None:
         while not ended.wait(WATCH_SECONDS):
-            if stuck(running.process.stdout) and not ended.is_set():
+            if stuck(running.process.stderr) and not ended.is_set():
                 with contextlib.suppress(ProcessLookupError):
                     running.terminate()
 
