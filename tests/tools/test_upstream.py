@@ -50,9 +50,8 @@ async def test_an_invalid_definition_costs_only_its_tool(tmp_path):
         "deep": {"inputSchema": deep},
         "required": {"inputSchema": sound | {"required": True}},
         "numbered": {"inputSchema": sound, "description": 1},
-        "cut": {"inputSchema": sound | {"properties": {"\ud83d": {}}}},
     }
-    unused_fault = {"name": "last", "inputSchema": sound, "icons": 1}
+    unused_fault = {"name": "last", "inputSchema": sound | {"properties": {"\ud83d": {}}}, "icons": 1}
     listed = ["first", *({"name": name} | each for name, each in faults.items()), None, unused_fault]
     configure(servers={"s": serving(tmp_path, listed)})
     async with ProjectTools(str(tmp_path)) as tools:
@@ -61,7 +60,7 @@ async def test_an_invalid_definition_costs_only_its_tool(tmp_path):
                 await text(tools, f"s_{name}")
         assert [await text(tools, tool.name) for tool in tools.servers["s"].tools] == ["first", "last"]
         assert "'s_untyped' is left out: its definition is not valid MCP (inputSchema.type: " in tools.notices[0]
-        assert tools.notices[5:] == ["3 more tools are left out. A call to one says why."]
+        assert tools.notices[5:] == ["2 more tools are left out. A call to one says why."]
 
 
 async def test_half_an_emoji_fails_one_call_and_not_the_connection(tmp_path):

@@ -107,12 +107,11 @@ class Connection:
     async def _serve(self, mode: str) -> None:
         server = self._settings.server
         client = Client(
-            self._web.open(server) if server.url else self._process.open(server, self._project),
+            self._lister.screened(self._web.open(server) if server.url else self._process.open(server, self._project)),
             mode=mode,
             client_info=types.Implementation(name="toolkit", version=__version__),
             message_handler=self._on_message,
             validate_tool_results=False,
-            middleware=[self._lister.screen],
             cache=None,
         )
         async with client, anyio.create_task_group() as tasks:

@@ -1,16 +1,16 @@
 """An upstream server's list of tools, across its pages and without the definitions that are not valid."""
 
-from typing import Any, NamedTuple
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Any, NamedTuple, Self
 
 import mcp_types as types
 import pydantic
 from mcp import Client
-from mcp.client import ClientSession, MCPMessage, SendNext
 from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import find_invalid_x_mcp_header
 from mcp_types.methods import validate_server_result
 from mcp_types.version import LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
-from pydantic_core import to_jsonable_python
 
 from toolkit.errors import ToolkitError
 
@@ -26,14 +26,15 @@ class Listing(NamedTuple):
 
 
 class Lister:
-    """Makes one listing at a time, with a client that has `screen` as its middleware."""
+    """Makes one listing at a time, with a client whose transport is `screened`."""
 
     def __init__(self) -> None:
         self._invalid: dict[str, str] = {}
+        self._modern = False
 
     async def fetch(self, client: Client) -> Listing:
         listing = Listing([], {})
-        self._invalid = listing.invalid
+        self._invalid, self._modern = listing.invalid, client.protocol_version in MODERN_PROTOCOL_VERSIONS
         cursors: set[str | None] = set()
         cursor = None
         while cursor not in cursors and len(cursors) < _MOST_PAGES and sum(map(len, listing)) <= _MOST_TOOLS:
@@ -49,20 +50,46 @@ class Lister:
                 return listing
         raise ToolkitError(f"its list of tools does not end, or has more than {_MOST_TOOLS}")
 
-    async def screen(self, message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
-        """The client validates a page as a whole, so one bad definition would cost every tool."""
-        result = await call_next(message)
-        if message.method != "tools/list" or not isinstance(result.get("tools"), list):
-            return result
-        modern, valid = message.context.protocol_version in MODERN_PROTOCOL_VERSIONS, []
-        for given in result["tools"]:
+    @asynccontextmanager
+    async def screened(self, transport: AbstractAsyncContextManager[Any]) -> AsyncIterator[Any]:
+        """The client validates a page as a whole, so invalid tools have to go before it sees them. Its middleware
+        could do that too, but adds half to the client's time in every call."""
+        async with transport as (incoming, outgoing):
+            yield _Tapped(incoming, self._screen), outgoing
+
+    def _screen(self, item: object) -> None:
+        result = getattr(getattr(item, "message", None), "result", {})
+        if "content" in result or not isinstance(page := result.get("tools"), list):
+            return
+        result["tools"] = []
+        for given in page:
             tool = {key: given[key] for key in _USED_FIELDS if key in given} if isinstance(given, dict) else {}
-            if problem := _problem(tool, modern):
+            if problem := _problem(tool, self._modern):
                 name = tool.get("name")
                 self._invalid[name if isinstance(name, str) else "(no name)"] = problem
             else:
-                valid.append(tool)
-        return result | {"tools": valid}
+                result["tools"].append(tool)
+
+
+class _Tapped:
+    """A stream whose items are shown to `tap` first."""
+
+    def __init__(self, stream: Any, tap: Callable[[object], None]) -> None:
+        self._stream, self._tap = stream, tap
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> object:
+        self._tap(item := await anext(self._stream))
+        return item
+
+    async def __aenter__(self) -> Self:
+        await self._stream.__aenter__()
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        await self._stream.__aexit__(*failure)
 
 
 def first_problem(error: pydantic.ValidationError, outer_keys: int = 0) -> str:
@@ -78,7 +105,6 @@ def _problem(tool: dict[str, Any], modern: bool) -> str:
         tool = tool | {"outputSchema": None}
     try:
         validate_server_result("tools/list", LATEST_HANDSHAKE_VERSION, {"tools": [tool]})
-        to_jsonable_python(tool)  # As the client does next. It refuses half an emoji in a key.
     except pydantic.ValidationError as error:
         return first_problem(error, outer_keys=2)
     except ValueError as error:
