@@ -13,9 +13,9 @@ def tool(name, **schema):
 
 
 async def test_the_last_matching_rule_wins_at_each_call():
-    registry = Registry(map(tool, ["read", "bash", "browser_open", "Browser_open"]))
+    registry, tools = Registry(), list(map(tool, ["read", "bash", "browser_open", "Browser_open"]))
     written = {"*": "codemode-only", "bash": "direct-and-codemode", "browser_*": "direct-only"}
-    registry.set_exposure(exposure_by_rules([Rule(pattern=k, exposure=v) for k, v in written.items()], None))
+    registry.replace(tools, exposure_by_rules([Rule(pattern=k, exposure=v) for k, v in written.items()], None))
     assert (list(registry.in_cells), list(registry.direct)) == (
         ["read", "bash", "Browser_open"],
         ["bash", "browser_open"],
@@ -26,7 +26,7 @@ async def test_the_last_matching_rule_wins_at_each_call():
         await registry.call("read", {}, direct=True)
     with pytest.raises(ToolError, match="direct-only"):
         await registry.call("codemode_execute", {})
-    registry.set_exposure(exposure_by_rules([], None))
+    registry.replace(tools, exposure_by_rules([], None))
     with pytest.raises(ToolError, match="no tool named 'bash'"):
         await registry.call("bash", {})
 

@@ -203,7 +203,7 @@ async def test_bytes_go_in_and_out_unchanged(workspace, root):
         await workspace.write("a/b", data)
         assert await workspace.read("a/b") == data == (root / "a/b").read_bytes()
     await refused(workspace.write("a", b"touch ran\n" * 50_000), "is a directory")
-    assert [await workspace.kind(path) for path in ["a", "a/b", "ran", "a/b/c"]] == ["directory", "file", None, None]
+    assert await workspace.entries() == [("a", "directory")]
 
 
 @given(st.text("a\n\r\f"), st.integers(1, 6), st.none() | st.integers(1, 6))

@@ -8,7 +8,7 @@ from toolkit.settings.patterns import compile_pattern
 
 
 def exposure_by_rules(rules: Sequence[Rule], default: Exposure | None) -> Callable[[str], Exposure | None]:
-    """A function for `Registry.set_exposure`. The last rule that matches wins, and `default` stands for none."""
+    """A function for `Registry.replace`. The last rule that matches wins, and `default` stands for none."""
     tests = [(compile_pattern(rule.pattern), rule.exposure) for rule in reversed(rules)]
 
     @lru_cache(maxsize=65536)

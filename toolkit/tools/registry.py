@@ -50,13 +50,8 @@ class Registry:
         self._sources[source] = tools
         self._publish()
 
-    def set_exposure(self, exposure_of: _ExposureOf) -> None:
-        """Decides by name who reaches each tool. `None` hides it from everyone."""
-        self._exposure_of = exposure_of
-        self._publish()
-
     def replace(self, tools: Iterable[Tool], exposure_of: _ExposureOf) -> None:
-        """Replaces the tools that the registry was made with, and the exposure, as one change."""
+        """Replaces the tools that the registry was made with, and the exposure. `None` hides a tool from everyone."""
         self._exposure_of = exposure_of
         self.set_tools("the program", tools)
 

@@ -47,17 +47,6 @@ class Workspace(ABC):
             await asyncio.wait([writing])  # A cancelled write must not land on top of a later one.
             raise
 
-    async def kind(self, path: str, *, secrets: bool = False) -> Kind | None:
-        """What the path leads to, or None if that does not exist."""
-
-        async def kind_if_present(relative: str) -> Kind | None:
-            try:
-                return await self._kind(relative)
-            except (FileNotFoundError, NotADirectoryError):
-                return None
-
-        return await self._at("open", path, secrets, kind_if_present)
-
     async def entries(self, path: str = ".", *, secrets: bool = False) -> list[tuple[str, Kind]]:
         """Everything in a folder, sorted by name."""
         found = await self._at("list", path, secrets, self._entries)
