@@ -27,6 +27,7 @@ export default function (pi: ExtensionAPI) {
     details.self = details;
     return Promise.resolve({ ...text("x"), details });
   });
+  add("say", (_id, input) => Promise.resolve(text((input as { said: string }).said)));
   add("huge", () => Promise.resolve(text("x".repeat(20_000_000))));
   add("ask", () => Promise.resolve(text("asked")), { exposure: "model-only" });
   add("unlisted", () => Promise.resolve(text("found")), { exposure: "codemode" });

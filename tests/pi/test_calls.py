@@ -48,6 +48,10 @@ def test_cells_call_the_handlers_of_pi_with_its_validation_and_hooks(pi):
     assert text_of(pi.model.requests[-1]["messages"][-1]) == text_of(result)
     assert " · Cell 2 · → array(2) · 1 tool call · " in plain(result["details"]["collapsed"][0])
 
+    texts = r"""["", "\n", "\ufeffé\0😀", "half \ud800", "é\n".repeat(300000)]"""
+    same = "async (said) => (await tools.say({said})).content[0].text === said"
+    assert pi.answer(cell(f"await Promise.all({texts}.map({same}))"))["data"] == [True] * 5
+
     [result] = pi.play(cell('(await tools.read({path: "dot.png"})).content'))
     assert [block["type"] for block in result["content"]] == ["text", "image"]
     assert "image_url" in json.dumps(pi.model.requests[-1]["messages"][-1])

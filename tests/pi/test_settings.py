@@ -1,6 +1,8 @@
 """`codemode` in Pi's settings, the installation, and what happens when CodeMode cannot run."""
 
 import json
+import os
+from pathlib import Path
 
 import pytest
 
@@ -37,7 +39,7 @@ def test_rules_hide_block_and_activate_and_reload_reads_them_again(pi):
     pi.stop()
 
     pi.configure(tools=rules(grep="direct-and-codemode"))
-    pi.start("--continue", "-e", PROBE, "--exclude-tools", "echo,stop,hang,grow,circular,huge,ask").play(say("hi"))
+    pi.start("--continue", "-e", PROBE, "--exclude-tools", "echo,stop,hang,grow,circular,say,huge,ask").play(say("hi"))
     assert set(pi.declared()) == {*DEFAULT_TOOLS, "grep", *RESERVED_NAMES}
 
     pi.configure(tools=rules(**{"[bash": "codemode-only"}))
@@ -46,6 +48,14 @@ def test_rules_hide_block_and_activate_and_reload_reads_them_again(pi):
     assert set(pi.declared()) == DEFAULT_TOOLS
     [notice] = pi.notices()
     assert notice.startswith("CodeMode is off.") and "codemode.tools[0].pattern" in notice
+
+
+def test_the_toolkits_own_limits_apply_but_not_its_number_of_sessions(pi):
+    config = Path(os.environ["XDG_CONFIG_HOME"], "toolkit/config.toml")
+    config.parent.mkdir()
+    config.write_text("max_result_bytes = 300\nmax_sessions = 1\n")
+    _, long = pi.start().play(cell("await tools.sleep({ms: 60000})", wait=False), cell("'x'.repeat(5000)"))
+    assert json.loads(text_of(long))["result"] == "success" and len(text_of(long)) < 1000
 
 
 @pytest.mark.parametrize(("flag", "hidden"), [("--approve", "edit"), ("--no-approve", "bash")])

@@ -1,4 +1,4 @@
-"""The process behind Pi's CodeMode extension. It speaks JSON lines on stdin and stdout, and ends when stdin does.
+"""The process behind Pi's CodeMode extension. It speaks on stdin and stdout, and ends when stdin does.
 
 Each message has a `type`; toolkit/agents/pi/codemode/protocol.ts lists them.
 """
@@ -11,30 +11,25 @@ import sys
 from typing import Any
 
 from toolkit.codemode.result import CodeModeResult, ErrorCode, Failure
-from toolkit.codemode.wire import dump_json, load_json
 from toolkit.errors import ToolkitError
 from toolkit.locations import find_project
 from toolkit.server.model_tools import ModelTools, Reply
-from toolkit.server.pi_engine import NestedCalls, OuterCall, PiEngine, Send, outer_call
+from toolkit.server.pi_channel import Send, listen, sender
+from toolkit.server.pi_engine import NestedCalls, OuterCall, PiEngine, outer_call
 from toolkit.server.pi_exposure import loadout, read_settings
 from toolkit.server.pi_views import Views
 from toolkit.settings import load_settings
 from toolkit.tools.registry import RESERVED_NAMES, Registry
 from toolkit.tools.sleep import sleep_tool
 
-# The extension refuses a tool's result long before this.
-_LONGEST_LINE = 1024**3
-
 
 class Bridge:
     def __init__(self, project: str, send: Send) -> None:
-        settings = load_settings(project)
+        self._settings = load_settings(project)
         self._send = send
         self._engine = PiEngine(
             Registry(),
-            isolation=settings.isolation,
-            idle_seconds=settings.session_idle_seconds,
-            max_result_bytes=settings.max_result_bytes,
+            isolation=self._settings.isolation,
             project=project,
             front="pi",
             notify=lambda text: send({"type": "notice", "text": text}),
@@ -71,13 +66,16 @@ class Bridge:
         infos = {info["name"]: info for info in message["tools"]}
         plan = loadout(message["tools"], settings.tools, {*RESERVED_NAMES, *message["directOnly"]})
         tools = [self._nested.tool(infos[name]) for name in plan.in_cells]
-        self._engine.max_sessions = settings.max_sessions
+        self._settings = self._settings.model_copy(update={"max_sessions": settings.max_sessions})
         self._engine.tools.set_tools("Pi", tools if sleep_tool.name in infos else [*tools, sleep_tool])
         definitions = self._model_tools.definitions()
         return {"definitions": definitions, "codemodeOnly": plan.codemode_only, "activate": plan.activate}
 
     def _open(self) -> asyncio.Task[PiEngine]:
         if not self._opening or (self._opening.done() and self._opening.exception()):
+            from toolkit.server.configured import apply_settings  # Not sooner, as Pi's start may wait for the plan.
+
+            apply_settings(self._engine, self._settings)
             self._opening = asyncio.create_task(self._stack.enter_async_context(self._engine))
         return self._opening
 
@@ -118,22 +116,13 @@ def _failure(session_id: str, code: ErrorCode, message: str) -> Reply:
 
 
 async def serve(project: str, output: int) -> None:
-    loop = asyncio.get_running_loop()
-    reader = asyncio.StreamReader(limit=_LONGEST_LINE)
-    source, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
-    sink, _ = await loop.connect_write_pipe(asyncio.Protocol, os.fdopen(output, "wb"))
+    bridge = Bridge(project, await sender(output))
+    listening = asyncio.create_task(listen(sys.stdin.fileno(), bridge.receive))
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        loop.add_signal_handler(number, source.close)
-
-    def send(message: dict[str, Any]) -> None:
-        if not sink.is_closing():
-            sink.write(dump_json(message) + b"\n")
-
-    bridge = Bridge(project, send)
+        asyncio.get_running_loop().add_signal_handler(number, listening.cancel)
     try:
-        with contextlib.suppress(ConnectionError):
-            while (line := await reader.readline()).endswith(b"\n"):
-                bridge.receive(load_json(line))
+        with contextlib.suppress(asyncio.CancelledError):
+            await listening
     finally:
         await bridge.aclose()
 

@@ -13,13 +13,12 @@ from toolkit.codemode.result import CodeModeResult
 from toolkit.codemode.session import Session
 from toolkit.errors import ToolError
 from toolkit.sandbox.interface import Provider
+from toolkit.server.pi_channel import Send
 from toolkit.tools.registry import Registry
 from toolkit.tools.tool import Tool, ToolResult
 
-Send = Callable[[dict[str, Any]], None]
-
-
-_QUICK_CELL_SECONDS = 0.5
+_QUICK_CELL_SECONDS = 2
+_LOOK_SECONDS = 0.025
 _parent: ContextVar[int | None] = ContextVar("parent", default=None)
 
 
@@ -55,7 +54,7 @@ class _PatientPool(Pool):
 
     def fill(self) -> None:
         if self._is_busy():
-            asyncio.get_running_loop().call_later(_QUICK_CELL_SECONDS / 20, self.fill)
+            asyncio.get_running_loop().call_later(_LOOK_SECONDS, self.fill)
         else:
             super().fill()
 
@@ -123,7 +122,7 @@ class NestedCalls:
             raise
         finally:
             del self._waiting[number]
-        content = outcome.get("content") or []
+        content = [{"type": "text", "text": outcome["text"]}] if "text" in outcome else outcome.get("content") or []
         if outcome.get("terminate"):
             self.terminated.add(parent)
             return ToolResult(content, terminate=True)

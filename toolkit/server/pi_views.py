@@ -10,7 +10,8 @@ from toolkit.codemode.records import cell_record, session_activity
 from toolkit.presentation import observer, transcript
 from toolkit.presentation.spills import Spills
 from toolkit.server.model_tools import Reply
-from toolkit.server.pi_engine import OuterCall, PiEngine, Send
+from toolkit.server.pi_channel import Send
+from toolkit.server.pi_engine import OuterCall, PiEngine
 
 _UPDATE_SECONDS = 1
 

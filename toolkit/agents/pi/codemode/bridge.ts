@@ -56,8 +56,9 @@ export class Bridge {
     this.write(JSON.stringify(message));
   }
 
-  write(json: string): void {
-    if (!this.failure) this.child.stdin.write(`${json}\n`);
+  /** `text` is what the message's `textBytes` announces. */
+  write(json: string, text = ""): void {
+    if (!this.failure) this.child.stdin.write(`${json}\n${text}`);
   }
 
   /** The process removes its containers when its input ends, which also happens if Pi is killed. Pi need not wait. */

@@ -1,5 +1,6 @@
 /** Carries the model's calls to the engine, and the Cells' calls to Pi's own tools. */
 
+import { Buffer } from "node:buffer";
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import type { Bridge } from "./bridge.ts";
 import type { NestedCall, Result } from "./protocol.ts";
@@ -11,6 +12,13 @@ interface Outer {
   ctx: ExtensionToolContext;
   onUpdate?: (update: Result) => void;
   answered?: boolean;
+}
+
+/** The text of a result that holds nothing else, if UTF-8 can carry it. */
+function bareText(content: Result["content"] | undefined): string {
+  const block = content?.length === 1 ? content[0] : undefined;
+  const isBare = block?.type === "text" && typeof block.text === "string" && Object.keys(block).length === 2;
+  return isBare && block.text.isWellFormed() ? block.text : "";
 }
 
 export class Calls {
@@ -59,11 +67,13 @@ export class Calls {
         ? { textIsData: true }
         : { structuredContent };
       const rest = isError || terminate ? {} : { details, ...data };
-      const json = JSON.stringify({ type: "outcome", id: call.id, content, isError, terminate, ...rest });
-      if (!terminate && json.length > MOST_CHARACTERS) {
+      const text = terminate ? "" : bareText(content);
+      const body = text ? { textBytes: Buffer.byteLength(text) } : { content };
+      const json = JSON.stringify({ type: "outcome", id: call.id, isError, terminate, ...body, ...rest });
+      if (!terminate && json.length + text.length > MOST_CHARACTERS) {
         throw new Error("its result is over the limit of 8 MiB. Ask for less at a time.");
       }
-      this.bridge.write(json);
+      this.bridge.write(json, text);
     } catch (error) {
       const text = `${call.name} failed: ${error instanceof Error ? error.message : error}`;
       this.bridge.send({ type: "outcome", id: call.id, isError: true, content: [{ type: "text", text }] });

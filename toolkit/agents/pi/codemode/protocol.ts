@@ -1,4 +1,4 @@
-/** The JSON lines between this extension and toolkit/server/pi_bridge.py. */
+/** The messages between this extension and toolkit/server/pi_bridge.py. pi_channel.py describes their framing. */
 
 import type { AgentToolResult, ToolAnnotations } from "@earendil-works/pi-coding-agent";
 
@@ -40,7 +40,7 @@ export type Request = PlanRequest | { type: "call"; name: string; arguments: unk
 export type Outgoing =
   | { type: "warm" }
   | { type: "abort"; id: number }
-  | ({ type: "outcome"; id: number; textIsData?: boolean } & Partial<AgentToolResult<unknown>>);
+  | ({ type: "outcome"; id: number; textBytes?: number; textIsData?: boolean } & Partial<AgentToolResult<unknown>>);
 
 export interface NestedCall {
   type: "tool";
