@@ -4,6 +4,7 @@ Needs Pi on PATH (scripts/test-tools). The model is a script on loopback.
 """
 
 import argparse
+import itertools
 import statistics
 import tempfile
 import time
@@ -15,8 +16,10 @@ from tests.pi.scripted_model import ScriptedModel, call, say, text_of
 _SPEED_TARGET = 2
 _START_TARGET = 0.10
 _READ = "tools.read({path: `${folder}/${i}.txt`})"
-_IN_TURN = f"let n = 0; for (let i = 0; i < 50; i++) n += text(await {_READ}).length; return n"
-_AT_ONCE = f"return (await Promise.all(Array.from({{length: 50}}, (_, i) => {_READ}))).map(text).join('').length"
+_IN_TURN = f"let n = 0; for (let i = 0; i < count; i++) n += text(await {_READ}).length; return n"
+_AT_ONCE = f"return (await Promise.all(Array.from({{length: count}}, (_, i) => {_READ}))).map(text).join('').length"
+_ORDERS = {"in turn": _IN_TURN, "at once": _AT_ONCE}
+_COUNTS = (50, 500)
 _LINES = {"small": 10, "large": 1000}
 _LINE = "a line of a source file, 40 bytes long.\n"
 # The same calls with no sandbox at all: what Pi's validation, hooks, events and `read` itself cost either side.
@@ -47,26 +50,32 @@ def main(argv: list[str]) -> None:
 def _cells(pi: Pi, rounds: int) -> None:
     for size, lines in _LINES.items():
         (pi.project / size).mkdir()
-        for number in range(50):
+        for number in range(max(_COUNTS)):
             (pi.project / size / f"{number}.txt").write_text(_LINE * lines)
     (floor := pi.agent / "floor.ts").write_text(_FLOOR)
     pi.start("--no-session", "--tools", "+codemode", "-e", floor)
-    print("| 50 `read` calls (ms) | No sandbox | Pi's codemode | New Session | Ratio | Next Cell | Ratio | 2x holds |")
+    print("| `read` calls (ms) | No sandbox | Pi's codemode | New Session | Ratio | Next Cell | Ratio | 2x holds |")
     print("|---|---|---|---|---|---|---|---|")
-    for size, lines in _LINES.items():
-        for order, body in {"in turn": _IN_TURN, "at once": _AT_ONCE}.items():
-            theirs = f"const folder = '{size}', text = r => r; {body}"
-            ours = f"const folder = '{size}', text = r => r.content[0].text; {body}"
-            expected = str(50 * lines * len(_LINE))
-            session = pi.answer(cell("0"))["sessionId"]
-            steps = [call("floor", code=ours), call("codemode", code=theirs), cell(ours), cell(ours, sessionId=session)]
-            times = [[_time(pi, step, expected) for step in steps] for _ in range(rounds + 1)][1:]
-            bare, peer, new, following = map(statistics.median, zip(*times, strict=True))
-            holds = "yes" if peer / max(new, following) >= _SPEED_TARGET else "no"
-            figures = f"{peer:.0f} | {new:.0f} | {peer / new:.1f}x | {following:.0f} | {peer / following:.1f}x"
-            print(f"| {lines * len(_LINE):,} B each, {order} | {bare:.0f} | {figures} | {holds} |", flush=True)
-            pi.ask("new_session")
+    for count, size, order in itertools.product(_COUNTS, _LINES, _ORDERS):
+        each = _LINES[size] * len(_LINE)
+        script = f"const count = {count}, folder = '{size}'; {_ORDERS[order]}"
+        # A longer Cell varies less, and needs fewer rounds.
+        repeats = rounds if count == min(_COUNTS) else min(rounds, max(3, rounds // 3))
+        bare, peer, new, following = _compare(pi, script, str(count * each), repeats)
+        holds = "yes" if peer / max(new, following) >= _SPEED_TARGET else "no"
+        figures = f"{peer:.0f} | {new:.0f} | {peer / new:.1f}x | {following:.0f} | {peer / following:.1f}x"
+        print(f"| {count} of {each:,} B, {order} | {bare:.0f} | {figures} | {holds} |", flush=True)
     pi.stop()
+
+
+def _compare(pi: Pi, script: str, expected: str, rounds: int) -> list[float]:
+    """The medians with no sandbox, in Pi's codemode, in a new Session and in a continued one."""
+    theirs, ours = f"const text = r => r; {script}", f"const text = r => r.content[0].text; {script}"
+    session = pi.answer(cell("0"))["sessionId"]
+    steps = [call("floor", code=ours), call("codemode", code=theirs), cell(ours), cell(ours, sessionId=session)]
+    times = [[_time(pi, step, expected) for step in steps] for _ in range(rounds + 1)][1:]
+    pi.ask("new_session")
+    return [statistics.median(each) for each in zip(*times, strict=True)]
 
 
 def _time(pi: Pi, step: dict[str, object], expected: str) -> float:
