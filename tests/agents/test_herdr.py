@@ -12,10 +12,10 @@ import pytest
 from tests.agents.harness import Tmux, attempts, is_running, prompts
 from tests.pi.scripted_model import call
 from tests.streams.repo import script
-from tests.support import ROOT, eventually
+from tests.support import eventually
 from toolkit.streams import process
 
-SCHEMA = ROOT.parent / "shared/data/herdr-api.schema.json"
+SCHEMA = os.environ.get("TOOLKIT_TEST_HERDR_SCHEMA", "")
 
 
 @pytest.fixture
@@ -82,12 +82,12 @@ def test_a_planner_started_by_hand_names_only_an_unnamed_agent(repo, model, herd
     assert "worktree" not in [entry["argv"][0] for entry in herdr.log()]
 
 
-@pytest.mark.skipif(not SCHEMA.exists(), reason="needs Herdr's API schema")
+@pytest.mark.skipif(not SCHEMA, reason="needs the file of Herdr's API schema in TOOLKIT_TEST_HERDR_SCHEMA")
 def test_each_reply_of_the_stand_in_fits_herdrs_schema(repo, model, herdr):
     repo.create()
     for arguments in [["agent", "rename", "a_planner", "other"], ["pane", "run", herdr.home, "true"]]:
         process.capture(["herdr", *arguments], repo.root, os.environ)
-    schemas, kinds = json.loads(SCHEMA.read_text())["schemas"], set()
+    schemas, kinds = json.loads(Path(SCHEMA).read_text())["schemas"], set()
     for entry in herdr.log():
         reply = entry["reply"]
         if reply.get("result", True):

@@ -3,7 +3,7 @@
 import json
 
 from tests.agents.harness import PLAIN, attempts, extension, is_running, prompts
-from tests.pi.scripted_model import call, fail, say
+from tests.pi.scripted_model import call, fail, say, text_of
 from tests.streams.repo import git, proposal, write
 from tests.support import eventually
 
@@ -132,9 +132,9 @@ def test_a_handoff_takes_up_the_new_selection_and_prompts_and_refuses_a_duplicat
     repo.commit({".codeless/prompts/change.md": "Plan anew in $1\n"})
     model.scripts["a-planner"] = [hand_off, hand_off, say("Handing off")]
     pi.turn()
-    assert "already pending" in model.results("a-planner")[1]
     pi.until(type="agent_settled")
     *before, after = model.seen["a-planner"]
+    assert "already pending" in text_of(before[-1]["messages"][-1])
     assert [request["model"] for request in before] == ["thinker"] * 3
     assert (after["model"], len(after["messages"]), prompts(after)) == (
         "plain",
