@@ -127,6 +127,31 @@ def test_reopening_focuses_a_live_planner_and_replaces_one_that_has_quit(repo, m
     assert same_shell == shell and tmux.screen(shell).split()[1:] == ["cat"]
 
 
+def test_no_escape_sequence_of_a_model_or_its_files_reaches_the_terminal(repo, model, tmux, tmp_path, monkeypatch):
+    hostile, raw = "\x1b]2;owned\x07\x9b2J", tmp_path / "raw"
+
+    def record_the_pane(request):
+        tmux("pipe-pane", "-t", tmux.panes("a")[0], f"cat > {shlex.quote(str(raw))}")
+        return call("write", path=hostile, content=f"old {hostile}")
+
+    model.scripts["a-planner"] = [
+        record_the_pane,
+        call("edit", path=hostile, edits=[{"oldText": "old", "newText": "new"}]),
+        call("bash", command=f"cat ./*2J # {hostile}"),
+        call("commit_stream_change", message=hostile, **{hostile: [hostile]}),
+        call(hostile),
+        say(f"{hostile} last words"),
+    ]
+    tmux.enter(monkeypatch)
+    repo.create()
+    planner = tmux.panes("a")[0]
+    tmux.wait(planner, "\\u{1b}]2;owned\\u{7}\\u{9b}2J last words")
+    tmux("send-keys", "-t", planner, "C-o")
+    eventually(lambda: raw.exists() and b"Tool output: expanded" in raw.read_bytes())
+    assert not re.search(b"\x1b]2;owned|\xc2\x9b", raw.read_bytes())
+    assert (repo.worktree() / hostile).read_text() == f"new {hostile}"
+
+
 def test_closing_the_implementers_pane_is_a_crash(repo, model, tmux, monkeypatch):
     repo.create()
     tmux.enter(monkeypatch)

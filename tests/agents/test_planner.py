@@ -6,6 +6,7 @@ from tests.agents.harness import PLAIN, attempts, extension, is_running, prompts
 from tests.pi.scripted_model import call, fail, say, text_of
 from tests.streams.repo import git, proposal, write
 from tests.support import eventually
+from toolkit.streams.proposal import read_proposal
 
 
 def land_a_change(repo):
@@ -47,8 +48,10 @@ def test_only_the_text_that_the_operator_confirmed_is_approved(repo, model, plan
 
     pi.answers = [yes_as_it_changes, False, True]
     by_hand = call("bash", command="codeless approve a-planner")
-    model.scripts["a-planner"] = [by_hand, call("approve_stream_change")]
+    forged = call("approve_stream_change", confirmed=read_proposal(draft).sha256)
+    model.scripts["a-planner"] = [by_hand, call("approve_stream_change"), forged]
     pi.turn()
+    assert "Validation failed" in model.results("a-planner")[2]
     assert "only the operator can" in model.results("a-planner")[0]
     assert "The operator declined" in model.results("a-planner")[1] and not change.exists()
     shown = [question["message"] for question in pi.questions]

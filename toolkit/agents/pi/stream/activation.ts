@@ -1,6 +1,7 @@
 // `/streams-activate`: applies the role's selection, has the session checked, and only then sends its first prompt.
 import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
-import { emit, type Launch, messageOf, readLaunch, visible } from "./launch.ts";
+import { visible } from "./display.ts";
+import { emit, type Launch, messageOf, readLaunch } from "./launch.ts";
 import { companion } from "./python.ts";
 
 export function registerActivation(pi: ExtensionAPI): void {

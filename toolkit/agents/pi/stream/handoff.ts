@@ -1,7 +1,8 @@
 // After a landing, replaces the planner's session with a fresh one in the same pane.
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
-import { type Launch, messageOf, visible } from "./launch.ts";
+import { visible } from "./display.ts";
+import { type Launch, messageOf } from "./launch.ts";
 import { LIFE_CYCLE, step } from "./step.ts";
 
 export function registerHandoff(pi: ExtensionAPI, launch: Launch): void {

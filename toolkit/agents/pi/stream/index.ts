@@ -2,6 +2,7 @@
 import process from "node:process";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { registerActivation } from "./activation.ts";
+import { guardDisplay } from "./display.ts";
 import { registerHandoff } from "./handoff.ts";
 import { reportToDispatcher } from "./implementer.ts";
 import { emit, LAUNCH_FLAG, readLaunch } from "./launch.ts";
@@ -19,6 +20,7 @@ export default function (pi: ExtensionAPI) {
   // A copy of CodeMode that the user installed stands down when this claim is taken.
   if (!launch.codemode) pi.events.on("toolkit-codemode:claim", (claim) => Object.assign(claim!, { taken: true }));
   if (launch.contained) routeTools(pi, launch);
+  guardDisplay(pi);
   registerActivation(pi);
   if (launch.role === "planner") {
     registerPlannerTools(pi, launch);

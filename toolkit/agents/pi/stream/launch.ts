@@ -36,8 +36,3 @@ export function emit(launch: Launch, type: string, fields: object = {}): void {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
-
-/** Spells out control and invisible characters, so that the screen shows all that a text holds. */
-export function visible(text: string): string {
-  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (found) => `\\u{${found.codePointAt(0)!.toString(16)}}`);
-}

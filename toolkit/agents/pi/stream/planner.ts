@@ -2,7 +2,8 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
 import { type TProperties, Type } from "typebox";
-import { type Launch, messageOf, visible } from "./launch.ts";
+import { visible } from "./display.ts";
+import { type Launch, messageOf } from "./launch.ts";
 import { LIFE_CYCLE, step } from "./step.ts";
 
 interface Question {
