@@ -103,7 +103,11 @@ def test_nothing_in_the_worktree_runs_on_the_host_or_instructs_pi(contained, mod
     for name in ("bin/pi", "bin/node", "node"):
         script(worktree / name, f"touch {ran}")
     write(worktree / "AGENTS.md", "Use tabs")
-    monkeypatch.setenv("PATH", os.pathsep.join([str(worktree / "bin"), ".", os.environ["PATH"]]))
+    # The user's own extensions and version manager would act on what they find in Pi's folder.
+    write(tmp_path / "home/agent/extensions/users.ts", touch)
+    script(tmp_path / "shims/pi", f'test -e AGENTS.md && touch {ran}; exec {shutil.which("pi")} "$@"')
+    folders = [str(worktree / "bin"), ".", str(tmp_path / "shims"), os.environ["PATH"]]
+    monkeypatch.setenv("PATH", os.pathsep.join(folders))
 
     contained.ok("dispatch", change, cwd=worktree)
     (request,) = model.requests
