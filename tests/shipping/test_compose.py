@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -74,7 +75,11 @@ def compose(user, checkout, wheels, base_image, docker_client):
 
 @pytest.mark.timeout(600)
 def test_up_run_and_down(compose, base_image):
-    compose("up", "--wait", TOOLKIT_GIT_NAME="Test O'User", TOOLKIT_GIT_EMAIL="test@example.com")
+    compose.user.run("git", "config", "--global", "filter.my tidy.clean", "./tidy %f")
+    compose.user.run("git", "config", "--global", "merge.conflictStyle", "of-a-later-git")
+    [listing] = re.findall(r'TOOLKIT_GIT_SETTINGS="\$\((.*)\)" docker', (ROOT / "README.md").read_text())
+    compose("up", "--wait", TOOLKIT_GIT_SETTINGS=compose.user.run("sh", "-c", listing))
+    compose.user.run("git", "config", "--global", "--unset", "merge.conflictStyle")
     check_the_service_runs_as_the_owner(compose)
     token = check_mcp_needs_the_token(compose)
     check_sessions_are_shared_siblings_with_their_own_fifos(compose)
@@ -145,6 +150,7 @@ def start_a_stream(compose, base_image):
     worktree = compose.user.cwd / ".codeless/state/worktree/example"
     assert (worktree / "made.txt").read_text() == f"{UID}\n"
     assert compose.user.run("git", "-C", worktree, "status", "--porcelain") == "?? made.txt"
+    assert compose.user.run("git", "-C", worktree, "config", "filter.my tidy.clean") == ""
     assert any(PROJECT_LABEL in each["Labels"] for each in compose.containers())
     refused = compose.attempt("stream", "planner", "example")
     assert refused.returncode == 2 and "agents stay on the host" in refused.stderr

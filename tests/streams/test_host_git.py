@@ -115,7 +115,8 @@ def test_restoring_a_worktree_runs_no_filter_of_the_streams(contained, ran):
 def test_the_operators_git_stays_out_until_their_own_settings_were_seen(contained, ran, tmp_path, monkeypatch):
     def as_the_service(*args, **options):
         with monkeypatch.context() as patch:
-            patch.setenv("TOOLKIT_GIT_SETTINGS_UNSEEN", "1"), patch.setenv("GIT_CONFIG_GLOBAL", str(services))
+            patch.setenv("TOOLKIT_GIT_SETTINGS_COPY", str(tmp_path / "never-given"))
+            patch.setenv("GIT_CONFIG_GLOBAL", str(services))
             return contained.ok(*args, **options)
 
     services = shutil.copy(os.environ["GIT_CONFIG_GLOBAL"], tmp_path / "services")

@@ -7,6 +7,7 @@ two folders below.
 import contextlib
 import fcntl
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -16,20 +17,26 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from toolkit.errors import ToolkitError, UsageError
-from toolkit.locations import find_project, project_runtime_dir, state_dir
+from toolkit.locations import find_project, project_runtime_dir
 from toolkit.server import client
 
 _RUNTIME = "/run/toolkit"
 _HOMES = "/var/lib/toolkit"
 _ENGINE_SOCKET = "/var/run/docker.sock"
 _TOOLKIT = [sys.executable, "-I", "-m", "toolkit"]
+# A line of `git config --get-regexp`. Other settings may name what the image lacks, or be too new for its git.
+_WANTED_GIT_SETTING = re.compile(
+    r"^(user\.(?:name|email)|diff\.external|diff\..+?\.(?:textconv|command)|merge\..+?\.driver"
+    r"|filter\..+?\.(?:clean|smudge|process|required)) (.*)$",
+    re.MULTILINE,
+)
 
 
 def main(argv: list[str]) -> int:
     try:
         _become_owner()
         _refuse_home()
-        _remember_git_identity()
+        _remember_git_settings(argv)
         _refuse_unmounted_state(argv)
         argv, project = _without_agents(argv), find_project()
         with _last_one_clears_up(project), _orchestrator_for(argv, project):
@@ -68,13 +75,13 @@ def _refuse_unmounted_state(argv: list[str]) -> None:
         raise ToolkitError(f"Cannot use codeless.workspaceRoot {root}", "only the project is mounted", next_step)
 
 
-def _remember_git_identity() -> None:
-    """As global settings, so that a repository's own identity wins, and later commands need not repeat it."""
-    for key in ("name", "email"):
-        if value := os.environ.get(f"TOOLKIT_GIT_{key.upper()}"):
-            with open(os.path.join(state_dir(), "git-identity.lock"), "w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)  # Git fails, rather than wait for another writer.
-                subprocess.run(["git", "config", "--global", "--", f"user.{key}", value], cwd="/", check=False)
+def _remember_git_settings(argv: list[str]) -> None:
+    """As global settings, so that a repository's own win, and later commands need not repeat them."""
+    os.environ["TOOLKIT_GIT_SETTINGS_COPY"] = copy = os.path.expanduser("~/.config/git/config")
+    if argv[:1] in (["serve"], ["stream"]) and (listing := os.environ.get("TOOLKIT_GIT_SETTINGS")) is not None:
+        from toolkit.streams import files, git_config  # Imports git's wrapper, which is slow.
+
+        files.replace(Path(copy), os.fsencode(git_config.config_text(dict(_WANTED_GIT_SETTING.findall(listing)))))
 
 
 def _without_agents(argv: list[str]) -> list[str]:

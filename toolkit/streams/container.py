@@ -52,6 +52,8 @@ class ContainerRunner:
         assert stream.admin_dir
         with self._locked():
             operator_git.protect(stream.project, stream.worktree, stream.admin_dir)
+            if refresh_env and operator_git.is_closed(stream.worktree, stream.admin_dir):
+                self._report("Your own git is switched off in its worktree until Compose has TOOLKIT_GIT_SETTINGS.")
             container_id = self._container.start(self._spec(), self._report, refresh_env)
             if stamp := self._view.update(container_id):
                 code, output = self._capture(git_view.REFRESH)

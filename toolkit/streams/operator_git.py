@@ -11,7 +11,7 @@ from toolkit.streams.project import Project
 
 _SEEN_FILE = "codeless.seen"
 _CLOSED_NOTICE = """Git is switched off in this worktree: a filter in your global git settings could run its files.
-Use `codeless run SLUG -- git`, or run `codeless open SLUG` on the host once to switch it on.
+Use `codeless run SLUG -- git`. To switch it on, give Compose TOOLKIT_GIT_SETTINGS, then run `codeless open SLUG`.
 """
 
 
@@ -19,11 +19,13 @@ def protect(project: Project, worktree: Path, admin: Path) -> None:
     git = Git(worktree, admin)
     entries = read_entries(git)
     settings = guard_settings(git, entries, project.primary)
-    unseen, file = bool(os.environ.get("TOOLKIT_GIT_SETTINGS_UNSEEN")), admin / GUARD_FILE
-    if unseen:  # Keep what a command that could see them has switched off.
+    # Under Compose, the operator's global settings are known only from a partial copy, if they have given one.
+    copy, file = os.environ.get("TOOLKIT_GIT_SETTINGS_COPY"), admin / GUARD_FILE
+    unseen = bool(copy and not os.path.exists(copy))
+    if copy:  # Keep what a command on the host has switched off.
         settings = read_file(git, file) | settings
-        if not (admin / _SEEN_FILE).exists():
-            _close(worktree, admin)
+    if unseen and not (admin / _SEEN_FILE).exists():
+        _close(worktree, admin)
     text = os.fsencode(config_text(settings))
     if not file.exists() or file.read_bytes() != text:
         files.replace(file, text)
@@ -36,6 +38,10 @@ def protect(project: Project, worktree: Path, admin: Path) -> None:
         if (admin / CLOSED_DIR).exists():
             _point(worktree, admin)
         (admin / _SEEN_FILE).touch()
+
+
+def is_closed(worktree: Path, admin: Path) -> bool:
+    return files.pointer_target(worktree / ".git") == admin / CLOSED_DIR
 
 
 def forget(project: Project, admin: Path) -> None:
