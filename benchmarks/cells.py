@@ -3,11 +3,18 @@
 import argparse
 import asyncio
 import contextlib
+import os
+import time
 from collections import defaultdict
 from statistics import median
 
+import docker.utils.socket
+
 from benchmarks import runtimes
 from benchmarks.workloads import CHAIN_FLOOR_MS, Tools, Workload, payload_scale, workloads
+from toolkit.codemode.engine import WORKER
+from toolkit.sandbox.engine import connect
+from toolkit.sandbox.session_image import ensure_image
 
 
 def main(argv: list[str]) -> None:
@@ -38,6 +45,29 @@ async def _compare(chosen: list[Workload], rounds: int, scale: float) -> None:
                 for name, run in contenders.items():
                     samples[name].append(median([await _checked(run, workload, name) for _ in range(workload.repeats)]))
             print(_row(workload, {name: median(each) for name, each in samples.items()}), flush=True)
+    print(f"\nThe attach stream's floor: a shell in a container echoes 1,000 lines in {_attach_floor():.0f} ms.")
+
+
+def _attach_floor() -> float:
+    api = connect().api
+    image = ensure_image(api, api.info(), WORKER, print)
+    echo = ["/bin/sh", "-c", 'while read -r line; do echo "$line"; done']
+    host = api.create_host_config(network_mode="none", log_config={"type": "none"})
+    container = api.create_container(image, entrypoint=echo, stdin_open=True, host_config=host)
+    try:
+        stream = api.attach_socket(container, params={"stdin": 1, "stdout": 1, "stream": 1})
+        api.start(container)
+
+        def thousand() -> float:
+            start = time.perf_counter()
+            for _ in range(1000):
+                os.write(stream.fileno(), b"\n")
+                docker.utils.socket.read_exactly(stream, 9)
+            return (time.perf_counter() - start) * 1000
+
+        return median(thousand() for _ in range(9))
+    finally:
+        api.remove_container(container, force=True)
 
 
 async def _checked(run: runtimes.Run, workload: Workload, name: str) -> float:
