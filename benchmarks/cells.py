@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import contextlib
 import os
+import subprocess
 import time
 from collections import defaultdict
 from statistics import median
@@ -14,6 +15,7 @@ from benchmarks import runtimes
 from benchmarks.workloads import CHAIN_FLOOR_MS, Tools, Workload, payload_scale, workloads
 from toolkit.codemode.engine import WORKER
 from toolkit.sandbox.engine import connect
+from toolkit.sandbox.launch import deno_path
 from toolkit.sandbox.session_image import ensure_image
 
 
@@ -45,7 +47,16 @@ async def _compare(chosen: list[Workload], rounds: int, scale: float) -> None:
                 for name, run in contenders.items():
                     samples[name].append(median([await _checked(run, workload, name) for _ in range(workload.repeats)]))
             print(_row(workload, {name: median(each) for name, each in samples.items()}), flush=True)
-    print(f"\nThe attach stream's floor: a shell in a container echoes 1,000 lines in {_attach_floor():.0f} ms.")
+    print(f"\nThe variable's floor: a bare Deno updates a global 10,000,000 times in {_global_floor():.0f} ms.")
+    print(f"The attach stream's floor: a shell in a container echoes 1,000 lines in {_attach_floor():.0f} ms.")
+
+
+def _global_floor() -> float:
+    program = """globalThis.count = 0;
+        const run = () => { const start = performance.now(); for (let i = 0; i < 1e7; i++) count += i;
+            return performance.now() - start };
+        console.log(Array.from({length: 9}, run).join(" "))"""
+    return median(map(float, subprocess.check_output([deno_path(), "eval", "--ext=js", program]).split()))
 
 
 def _attach_floor() -> float:

@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import compileall
 import os
 import shutil
 import subprocess
@@ -17,7 +16,6 @@ from unittest import mock
 
 import tomlkit
 
-import toolkit
 from benchmarks import fronts
 
 _COLUMNS = {
@@ -40,7 +38,6 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--only", default="", help="run the interfaces whose name holds this text")
     args = parser.parse_args(argv)
     _join_the_test_engines_network()
-    compileall.compile_dir(Path(toolkit.__file__).parent, quiet=1)  # As an installed package is.
     table: dict[str, dict[str, list[float]]] = {}
     columns = [name for name in _COLUMNS if args.only in name]
     for scale in (1, 10):

@@ -12,6 +12,7 @@ from tests.pi.scripted_model import call, text_of
 from tests.streams.repo import proposal, script, write
 from toolkit.agents import launch
 from toolkit.agents.launch import FILE_TOOLS, LIFE_CYCLE_TOOLS
+from toolkit.agents.presence import present
 from toolkit.sandbox.workspace_container import PROJECT_LABEL
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -134,6 +135,8 @@ def test_a_planner_on_the_host_stops_once_its_stream_has_a_container(repo, works
     repo.create()
     pi = planner(repo)
     repo.configure(workspace=workspace)
+    with present(pi.launch):
+        assert "tools on the host" in repo.refused("open", "a", "--no-planner")
     repo.ok("open", "a", "--no-planner")
     write(repo.documents() / "change.md", proposal())
     model.scripts["a-planner"] = [call("approve_stream_change")]

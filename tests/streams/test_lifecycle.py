@@ -2,11 +2,13 @@ import hashlib
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.streams.repo import SLUGS, Repo, git, proposal, script, write
 from tests.support import eventually, require, run
+from toolkit.streams.handoff import template_call
 
 
 def test_create_prepares_a_stream_and_says_what_comes_next(repo):
@@ -48,6 +50,14 @@ def test_eight_creates_and_two_landings_at_once_with_one_killed(repo, gate):
 
 def test_a_folder_with_an_awkward_name(tmp_path):
     Repo(tmp_path / "My Projects" / ".dötfiles, v2").go_round()
+
+
+def test_paths_in_a_prompt_are_quoted_as_pi_reads_them(node_modules):
+    paths = [Path("/a b/é"), Path('/"q"/c\\d/\\"e'), Path("/it's/\ttab")]
+    parser = node_modules / "@earendil-works/pi-coding-agent/dist/core/prompt-templates.js"
+    parse = "import(process.argv[1]).then(pi => console.log(JSON.stringify(pi.parseCommandArgs(process.argv[2]))))"
+    parsed = subprocess.check_output(["node", "-e", parse, parser, template_call("change", *paths)])
+    assert json.loads(parsed) == ["/change", *map(str, paths)]
 
 
 def test_a_line_break_in_the_repositorys_path_is_refused(tmp_path):

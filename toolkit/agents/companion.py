@@ -73,7 +73,7 @@ class Companion:
             case "context":
                 return await self._router.context()
             case "read":
-                from toolkit.tools.workspace.text import image_type
+                from toolkit.tools.images import image_type
 
                 data = await self._router.read(given["path"])
                 return {"data": base64.b64encode(data).decode(), "imageType": image_type(data)}

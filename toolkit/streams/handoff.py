@@ -1,6 +1,5 @@
 """`next`: after a landing, brings the stream up to date and says how its next planner session starts."""
 
-import json
 import os
 import re
 from dataclasses import dataclass
@@ -39,7 +38,8 @@ def planner_start(stream: Stream) -> PlannerStart:
 
 def template_call(name: str, *paths: Path) -> str:
     """A call of one of the project's prompts, such as `/review "path"`."""
-    return " ".join([f"/{name}", *(json.dumps(str(path), ensure_ascii=False) for path in paths)])
+    escaped = [str(path).replace('"', '\\"') for path in paths]  # The one escape that Pi reads.
+    return " ".join([f"/{name}", *(f'"{path}"' for path in escaped)])
 
 
 def prepare_next(stream: Stream, change_file: str | Path, landed_commit: str, report: Report) -> PlannerStart:

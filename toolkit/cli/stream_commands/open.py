@@ -21,12 +21,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from toolkit.agents.planner import focus_planner
-    from toolkit.streams.lifecycle import needs_opening, open_stream
+    from toolkit.agents.planner import focus_planner, reopen
+    from toolkit.streams.lifecycle import needs_opening
     from toolkit.streams.stream import Stream
 
     stream = Stream.find(args.slug, args.project)
     if args.no_planner or not focus_planner(stream, terminal.status):
-        hand_over(open_stream(stream, terminal.status), args.no_planner)
+        hand_over(reopen(stream, terminal.status), args.no_planner)
     elif needs_opening(stream):  # Otherwise an install would only disturb the planner's work.
-        open_stream(stream, terminal.status)
+        reopen(stream, terminal.status)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from toolkit.errors import ToolError
+from toolkit.tools.images import image_type
 from toolkit.tools.tool import ToolResult
 from toolkit.tools.workspace import text
 from toolkit.tools.workspace.interface import Workspace
@@ -22,7 +23,7 @@ class Handlers:
 
     async def read(self, path: str, offset: int = 1, limit: int | None = None) -> ToolResult:
         data = await self._workspace.read(path, secrets=self._secrets)
-        if mime_type := text.image_type(data):
+        if mime_type := image_type(data):
             block = {"type": "image", "data": base64.b64encode(data).decode(), "mimeType": mime_type}
         else:
             block = {"type": "text", "text": text.line_range(text.decode(data, "read", path), offset, limit)}

@@ -4,7 +4,6 @@ import codecs
 import re
 
 from toolkit.errors import ToolError
-from toolkit.tools.images import image_type as image_type
 
 
 def decode(data: bytes, verb: str, path: str) -> str:
