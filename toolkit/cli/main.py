@@ -6,6 +6,7 @@ Only the chosen module is imported, and it imports what is slow inside `run`, so
 """
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
@@ -28,12 +29,18 @@ _FIRST_STEPS = {
 
 def toolkit() -> int:
     if sys.argv[1:2] == ["stream"]:
-        return main("toolkit stream", sys.argv[2:])
-    return main("toolkit", sys.argv[1:])
+        return _run("toolkit stream", sys.argv[2:])
+    return _run("toolkit", sys.argv[1:])
 
 
 def codeless() -> int:
-    return main("codeless", sys.argv[1:])
+    return _run("codeless", sys.argv[1:])
+
+
+def _run(program: str, argv: list[str]) -> int:
+    code = main(program, argv)
+    gc.freeze()  # Python's last collection, as it exits, would take a tenth of a command such as `codeless status`.
+    return code
 
 
 def main(program: str, argv: list[str]) -> int:
