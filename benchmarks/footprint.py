@@ -72,8 +72,8 @@ async def _cold_start(starts: int) -> None:
     provider, created, ready = provider_for("docker", WORKER, print), [], []
     start_container = provider.start
 
-    async def timed_start(*callbacks: object) -> object:
-        sandbox = await start_container(*callbacks)
+    async def timed_start(*callbacks: object, **options: object) -> object:
+        sandbox = await start_container(*callbacks, **options)
         created.append(time.perf_counter() - began)
         return sandbox
 

@@ -21,6 +21,7 @@ import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from benchmarks.pi import with_many_tools
 from tests.pi.driver import Pi, cell
 from tests.pi.scripted_model import ScriptedModel
 from tests.support import ROOT
@@ -31,13 +32,6 @@ Execute = Callable[[str, str | None], Awaitable[dict[str, Any]]]
 
 TOOLKIT = str(Path(sys.executable).with_name("toolkit"))
 _TOKEN = "a-token-for-the-benchmark"
-_MANY_TOOLS_FOR_PI = """export default (pi) => {
-  for (let n = 0; n < COUNT; n++) pi.registerTool({
-    name: `many_t${n}`, label: `t${n}`, description: `Gets thing ${n}`,
-    parameters: {type: "object", properties: {id: {type: "integer", description: "Which one"}}},
-    execute: async () => ({content: [{type: "text", text: `t${n}`}]}),
-  });
-};"""
 
 
 @contextlib.asynccontextmanager
@@ -119,13 +113,10 @@ async def pi(project: Path) -> AsyncIterator[Execute]:
 
     settings = tomllib.loads((project / "toolkit.toml").read_text())
     (folder := project.parent / "pi").mkdir()
-    (folder / "many.ts").write_text(_MANY_TOOLS_FOR_PI.replace("COUNT", settings["servers"]["many"]["args"][-1]))
     with ScriptedModel() as model, Pi(model, folder) as driver:
         driver.project = project
-        driver.configure(
-            maxSessions=settings["max_sessions"], tools=[{"pattern": "many_*", "exposure": "codemode-only"}]
-        )
-        driver.start("--no-session", "-e", folder / "many.ts")
+        count = int(settings["servers"]["many"]["args"][-1])
+        driver.start("--no-session", *with_many_tools(driver, count, maxSessions=settings["max_sessions"]))
         yield execute
 
 

@@ -31,17 +31,24 @@ _FLOOR = """export default (pi) => pi.registerTool({
     return {content: [{type: "text", text: `${await run(tools)}`}]};
   },
 });"""
+_MANY_TOOLS = """export default (pi) => {
+  for (let n = 0; n < COUNT; n++) pi.registerTool({
+    name: `many_t${n}`, label: `t${n}`, description: `Gets thing ${n}`,
+    parameters: {type: "object", properties: {id: {type: "integer", description: "Which one"}}},
+    execute: async () => ({content: [{type: "text", text: `t${n}`}]}),
+  });
+};"""
 
 
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="pi", description=__doc__)
     parser.add_argument("--isolation", choices=["docker", "process"], default="docker")
     parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--only", choices=["cells", "start"])
+    parser.add_argument("--only", choices=["cells", "tools", "start"])
     args = parser.parse_args(argv)
     with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model, Pi(model, Path(folder)) as pi:
         pi.env["TOOLKIT_ISOLATION"] = args.isolation
-        for name, part in {"cells": _cells, "start": _starts}.items():
+        for name, part in {"cells": _cells, "tools": _among_many_tools, "start": _starts}.items():
             if args.only in (None, name):
                 part(pi, args.rounds)
                 print()
@@ -66,6 +73,27 @@ def _cells(pi: Pi, rounds: int) -> None:
         figures = f"{peer:.0f} | {new:.0f} | {peer / new:.1f}x | {following:.0f} | {peer / following:.1f}x"
         print(f"| {count} of {each:,} B, {order} | {bare:.0f} | {figures} | {holds} |", flush=True)
     pi.stop()
+
+
+def with_many_tools(pi: Pi, count: int, **settings: object) -> list[object]:
+    """Pi's arguments for an extension with that many tools, none of which the model sees."""
+    (extension := pi.agent / "many.ts").write_text(_MANY_TOOLS.replace("COUNT", str(count)))
+    pi.configure(tools=[{"pattern": "many_*", "exposure": "codemode-only"}], **settings)
+    return ["-e", extension]
+
+
+def _among_many_tools(pi: Pi, rounds: int) -> None:
+    (pi.project / "few.txt").write_text(_LINE)
+    (floor := pi.agent / "floor.ts").write_text(_FLOOR)
+    script = "return (await Promise.all(Array.from({length: 500}, () => tools.read({path: 'few.txt'})))).length"
+    print("| 500 `read` calls at once (ms) | No sandbox | CodeMode |\n|---|---|---|")
+    for count in (50, 500, 5000):
+        pi.start("--no-session", "-e", floor, *with_many_tools(pi, count))
+        times = [[_time(pi, step, "500") for step in (call("floor", code=script), cell(script))] for _ in range(6)][1:]
+        bare, ours = (statistics.median(each) for each in zip(*times, strict=True))
+        print(f"| Among {count:,} tools | {bare:.0f} | {ours:.0f} |", flush=True)
+        pi.stop()
+    pi.configure()
 
 
 def _compare(pi: Pi, script: str, expected: str, rounds: int) -> list[float]:
