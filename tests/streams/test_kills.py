@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shlex
 import shutil
 import signal
 import sys
@@ -138,6 +139,24 @@ def test_git_killed_half_way_through_the_rebase(repo, gate):
     assert repo.git("show", "--format=", "--name-only") == "a.txt"
     rescued = repo.git("for-each-ref", "--format=%(refname)", "refs/codeless")
     assert rescued in done.err and repo.git("show", f"{rescued}:written since.txt") == "mine"
+
+
+@pytest.mark.parametrize("notes_gone", [None, "orig-head", "head-name", "*"])
+def test_git_killed_as_it_ends_a_rebase_that_had_a_conflict(repo, gate, notes_gone):
+    repo.ready_to_land(files={"shared.txt": "stream\n"})
+    base = repo.commit({"shared.txt": "main\n"})
+    assert "conflicts" in repo.refused("land", "a")
+    write(repo.worktree() / "shared.txt", "both\n")
+    hook, pause = repo.root / ".git/hooks/reference-transaction", shlex.join(gate.argv)
+    script(hook, f'if [ "$1" = committed ] && grep -q refs/heads/stream/a; then {pause}; fi')
+    kill_during(repo, gate, "land", "a")
+    hook.unlink()
+    if notes_gone:  # Git's last two steps.
+        git(repo.worktree(), "symbolic-ref", "HEAD", "refs/heads/stream/a")
+        for note in (repo.root / ".git/worktrees/a/rebase-merge").glob(notes_gone):
+            note.unlink()
+    repo.ok("land", "a")
+    assert (repo.root / "shared.txt").read_text() == "both\n" and repo.head("HEAD~") == base
 
 
 @pytest.mark.parametrize("stale", ["before", "meanwhile"])

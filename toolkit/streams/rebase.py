@@ -39,10 +39,21 @@ def resume(stream: Stream, report: Report) -> None:
     _under_way(stream).unlink(missing_ok=True)
     if interrupted:
         return
+    if _has_moved_the_branch(stream, notes):  # Git would refuse to move it again.
+        stream.git("symbolic-ref", "HEAD", stream.ref)
+        stream.git("rebase", "--quit")
+        return
     if unresolved := [path for path in _unmerged(stream) if _is_unresolved(stream, path, stopped)]:
         raise _conflict(stream, unresolved)
     stage_everything(stream.git)
     _require_finished(stream, stream.git.attempt("rebase", "--continue"))
+
+
+def _has_moved_the_branch(stream: Stream, notes: Path) -> bool:
+    """Whether git was killed with only its notes left to clear away."""
+    head, branch = stream.git("rev-parse", "HEAD", stream.ref).split()
+    before = notes / "orig-head"
+    return head == branch and not (before.exists() and before.read_text().strip() == branch)
 
 
 def _index_matches(stream: Stream, commit: str) -> bool:
@@ -84,8 +95,8 @@ def _undo_interrupted(stream: Stream, report: Report) -> None:
         git("update-ref", ref, saved)
         report(f"An earlier rebase was interrupted. The files that it left are saved as {ref}")
     if git.attempt("rebase", "--abort").code:  # Git was killed before its notes were whole.
-        git("rebase", "--quit")
         git("checkout", "--force", "--quiet", stream.branch, "--")
+        git("rebase", "--quit")  # Last, so that another kill finds the rebase still to be undone.
 
 
 def _require_finished(stream: Stream, done: Finished) -> None:
