@@ -13,6 +13,7 @@ import pytest
 from tests.streams.repo import git, proposal, script, write
 from tests.support import eventually
 from toolkit.streams import process, rebase
+from toolkit.streams.stream import Stream
 
 CHANGING_EVENTS = {"os.rename", "os.link", "os.remove", "os.rmdir"}
 CHANGING_GIT = {"add", "rebase", "merge", "update-ref", "--local", "--file"}
@@ -157,6 +158,22 @@ def test_git_killed_as_it_ends_a_rebase_that_had_a_conflict(repo, gate, notes_go
             note.unlink()
     repo.ok("land", "a")
     assert (repo.root / "shared.txt").read_text() == "both\n" and repo.head("HEAD~") == base
+
+
+def test_git_killed_as_it_stops_at_a_conflict(repo):
+    repo.ready_to_land(files={"shared.txt": "stream\n"})
+    repo.commit({"shared.txt": "main\n"})
+    assert "conflicts" in repo.refused("land", "a")
+    admin = repo.root / ".git/worktrees/a"
+    rebase._under_way(Stream.find("a", repo.root)).touch()
+    (admin / "rebase-merge/message").unlink()
+    (admin / "MERGE_MSG.lock").touch()
+    assert "MERGE_MSG.lock exists" in repo.refused("land", "a")
+    (admin / "MERGE_MSG.lock").unlink()
+    assert "conflicts" in repo.refused("land", "a")
+    write(repo.worktree() / "shared.txt", "both\n")
+    repo.ok("land", "a")
+    assert (repo.root / "shared.txt").read_text() == "both\n"
 
 
 @pytest.mark.parametrize("stale", ["before", "meanwhile"])

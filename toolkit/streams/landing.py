@@ -73,10 +73,12 @@ def _require_ready(stream: Stream, integration: Git, base: str, lock: LandLock |
     what = f"Cannot land {stream.slug}"
     stream.verify(rebasing=True)
     assert stream.admin_dir
-    for admin in (stream.admin_dir, Path(integration("rev-parse", "--absolute-git-dir"))):
-        for git_lock in (admin / "index.lock", admin / "HEAD.lock"):
-            if git_lock.exists():
-                raise ToolkitError(what, f"{git_lock} exists", "If no git command is running, delete it.")
+    # Git's own message does not name every lock. The integration checkout's other locks may be other streams' at work.
+    theirs = Path(integration("rev-parse", "--absolute-git-dir"))
+    own = [*stream.admin_dir.glob("*.lock"), *stream.admin_dir.glob("rebase-merge/*.lock")]
+    for git_lock in (*own, theirs / "index.lock", theirs / "HEAD.lock"):
+        if git_lock.exists():
+            raise ToolkitError(what, f"{git_lock} exists", "If no git command is running, delete it.")
     # A fast-forward that was killed after writing the files, but before moving the branch, only needs finishing.
     half_merged = lock and lock.checked and integration.attempt("diff", "--quiet", lock.checked, "--").code == 0
     if not half_merged:

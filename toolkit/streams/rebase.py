@@ -33,7 +33,8 @@ def resume(stream: Stream, report: Report) -> None:
     notes = stream.rebase_dir()
     assert notes
     stopped = notes / "stopped-sha"
-    interrupted = _under_way(stream).exists() and not stopped.exists()
+    # Stopping at a conflict, git writes `message` last, and cannot continue without it.
+    interrupted = _under_way(stream).exists() and not (stopped.exists() and (notes / "message").exists())
     if interrupted:
         _undo_interrupted(stream, report)
     _under_way(stream).unlink(missing_ok=True)
