@@ -75,10 +75,13 @@ def compose(user, checkout, wheels, base_image, docker_client):
 
 @pytest.mark.timeout(600)
 def test_up_run_and_down(compose, base_image):
-    compose.user.run("git", "config", "--global", "filter.my tidy.clean", "./tidy %f")
+    only_here = compose.user.home / "only-in-the-project"
+    compose.user.run("git", "config", "--file", only_here, "filter.my tidy.clean", "./tidy %f")
+    compose.user.run("git", "config", "--global", "includeIf.gitdir:My Project*/.path", only_here)
     compose.user.run("git", "config", "--global", "merge.conflictStyle", "of-a-later-git")
     [listing] = re.findall(r'TOOLKIT_GIT_SETTINGS="\$\((.*)\)" docker', (ROOT / "README.md").read_text())
-    compose("up", "--wait", TOOLKIT_GIT_SETTINGS=compose.user.run("sh", "-c", listing))
+    settings = compose.user.run("sh", "-c", f"cd / && {listing}", TOOLKIT_PROJECT=compose.user.cwd)
+    compose("up", "--wait", TOOLKIT_GIT_SETTINGS=settings)
     compose.user.run("git", "config", "--global", "--unset", "merge.conflictStyle")
     check_the_service_runs_as_the_owner(compose)
     token = check_mcp_needs_the_token(compose)
