@@ -214,7 +214,7 @@ async def test_a_cell_that_has_not_begun_is_dropped_and_one_that_spins_is_named(
     codemode = (await start()).codemode
     await codemode.execute("let a = 1", name="n")
     await codemode.execute("let b = 2", name="n", wait=False)
-    codemode.live[next(iter(codemode.live))].running.interrupted = True  # Sooner than `save_named` could.
+    await next(iter(codemode.live.values())).interrupt()  # Before its task has had a turn.
     assert "Saved 1 binding of 'n'." in await codemode.save_named()
 
     monkeypatch.setattr("toolkit.codemode.session._INTERRUPT_SECONDS", 0.1)

@@ -40,8 +40,9 @@ class Keeper:
         errors: list[ToolkitError] = []  # One that cannot be saved must not cost the others their bindings.
         await asyncio.gather(*(session.interrupt() for session in sessions))
         for session in sessions:
+            await session.interrupt()  # It may have been sent another Cell meanwhile.
             if session.running:
-                lines.append(f"Not saved: the Cell of {session.name!r} computes without ever waiting for a tool.")
+                lines.append(f"Not saved: the Cell of {session.name!r} neither ended nor waited for a tool in time.")
             elif not session.ended and self.is_due(session):
                 try:
                     lines += report("Saved", await self.save(session))

@@ -98,7 +98,7 @@ class Session:
 
     async def interrupt(self) -> None:
         """Ends the running Cell but not the Session. One that only computes cannot be reached, and runs on."""
-        if self.running and self.task:
+        if self.running and self.task and not self.running.interrupted:
             self.running.interrupted = True
             if self.worker:
                 self.worker.abandon_cell()
