@@ -152,6 +152,13 @@ async def test_a_fifo_never_hangs(tools, root):
     assert {"name": "fifo", "type": "other"} in (await tools.ls())["entries"]
 
 
+async def test_line_endings_are_judged_by_the_whole_of_a_large_file(tools, root):
+    make(root, {"long line": "x" * 70_000 + "\r\n", "mixed": "x\r\n" * 30_000 + "x\n"})
+    for path, expected in {"long line": b"new\r\n", "mixed": b"new\n"}.items():
+        await tools.write(path=path, content="new\n")
+        assert (root / path).read_bytes() == expected
+
+
 async def test_changes_are_atomic_and_keep_mode_bom_and_line_endings(tools, root):
     make(root, {"run": "\ufeffa\r\nb\r\n", "mixed": "a\r\nb\nc\r\n"})
     (root / "run").chmod(0o750)

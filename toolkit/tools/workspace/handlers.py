@@ -1,6 +1,7 @@
 """What each workspace tool does. The keyword parameters are the tools' own, so they are spelt as in TypeScript."""
 
 import base64
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,7 @@ from toolkit.tools.workspace.paths import LARGEST_FILE_BYTES
 
 _ALWAYS_FITS_BYTES = LARGEST_RESULT_BYTES // 8  # JSON spells a byte with at most six.
 _TAIL_BYTES = 2000
-_STYLE_SAMPLE_BYTES = 64 * 1024  # Of a file that is replaced, only its BOM and its line endings matter.
+_STYLE_SAMPLE_BYTES = 64 * 1024  # One bare LF in these settles that a replaced file is not CRLF throughout.
 
 
 class Handlers:
@@ -44,10 +45,11 @@ class Handlers:
 
     async def write(self, path: str, content: str) -> ToolResult:
         async with self._workspace.changing:
-            try:
+            old = b""
+            with contextlib.suppress(ToolError):  # Writing gives its own reason, if the path is at fault.
                 old = await self._workspace.read(path, secrets=self._secrets, first=_STYLE_SAMPLE_BYTES)
-            except ToolError:
-                old = b""  # Writing gives its own reason, if the path is at fault.
+                if len(old) >= _STYLE_SAMPLE_BYTES and old.count(b"\n") == old.count(b"\r\n"):
+                    old = await self._workspace.read(path, secrets=self._secrets)
             data = text.encode_like(old, content, path)
             await self._workspace.write(path, data, secrets=self._secrets)
         return ToolResult([], {"bytes": len(data)})
