@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import select
 import shutil
 import socket
@@ -80,6 +81,9 @@ def test_a_stash_works_inside_and_is_not_thrown_away(contained, workspace, docke
         inside(contained, "echo two >shared.txt; git add . && git reset -q && git stash -q && cat shared.txt") == "one"
     )
     assert "git stash" in contained.refused("remove", "a")
+    inside(contained, "git pack-refs --all")
+    contained.commit({"later.txt": ""})
+    assert "stash@{0}" in inside(contained, "git stash list")
     contained.configure(workspace=workspace | {"pids": 100})
     [container] = containers(docker_client, contained)
     assert f"docker exec {container.name} git stash pop" in contained.refused("open", "a")
@@ -88,6 +92,10 @@ def test_a_stash_works_inside_and_is_not_thrown_away(contained, workspace, docke
     assert inside(contained, "cat shared.txt; git stash -q") == "two"
     shutil.rmtree(contained.worktree())
     assert "git stash" in contained.refused("remove", "a")
+    advice = re.search("Bring it back with `(.*?)`", contained.refused("open", "a"))[1]
+    subprocess.run(advice, shell=True, check=True, capture_output=True)
+    contained.ok("open", "a")
+    assert inside(contained, "cat shared.txt; git stash -q") == "two"
     contained.ok("remove", "a", "--force")
 
 

@@ -53,6 +53,11 @@ def test_a_fifo_that_git_reads_is_named_and_hangs_nothing(contained, impatient, 
     contained.ok("remove", "a", "--force")
 
 
+def test_a_link_to_the_null_device_blocks_nothing(tmp_path):
+    (tmp_path / ".gitignore").symlink_to(os.devnull)
+    assert stalls.find_blocker(tmp_path) is None
+
+
 def test_a_watched_command_gives_all_of_a_large_output(contained):
     write(contained.create() / "large.txt", "0123456789abcde\n" * (1 << 18))
     assert contained.ok("diff", "a").count("+0123456789abcde\n") == 1 << 18

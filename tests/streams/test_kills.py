@@ -94,6 +94,7 @@ def test_land(repo, unlock_first):
         assert done.code == 0 or "no commit" in done.err, done.err
         landed = repo.head()
         assert (repo.root / "a.txt").read_text() == "work" and repo.head("HEAD~") == base and not repo.lock.exists()
+        assert not list(repo.state.glob(".land-lock*"))
         assert repo.journal().count(landed) == 1 and f"`changes/001.md` as `{landed}`" in repo.journal()
         assert json.loads((repo.state / "metrics/a/001.json").read_text())["landedCommit"] == landed
 
@@ -125,6 +126,12 @@ def test_git_killed_half_way_through_the_checkout(repo, gate):
     pause_checkouts(repo, gate)
     kill_during(repo, gate, "create", "a")
     repo.go_round()
+
+
+def test_git_killed_before_it_recorded_the_worktree(repo):
+    write(repo.root / ".git/worktrees/a/locked", "initializing")
+    repo.create()
+    assert os.listdir(repo.root / ".git/worktrees") == ["a"] and repo.status()["phase"] == "planning"
 
 
 def test_git_killed_half_way_through_the_rebase(repo, gate):

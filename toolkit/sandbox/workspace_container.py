@@ -122,7 +122,8 @@ class WorkspaceContainer:
     def require_no_stash(self, stash: str, what: str) -> None:
         with engine_errors(what):
             if has_made(self.api, self.name, stash):
-                pop = f"docker start {self.name} && docker exec {self.name} git stash pop"
+                # Restarted, since one that runs may still have a deleted worktree mounted.
+                pop = f"docker restart -t0 {self.name} && docker exec {self.name} git stash pop"
                 next_step = f"Bring it back with `{pop}`, or discard it with `docker rm -f {self.name}`."
                 raise SandboxError(what, "the container holds a git stash, which would be lost", next_step)
 

@@ -111,7 +111,7 @@ def run_batch(commands: Sequence[tuple[Git, Sequence[str]]]) -> list[bytes | Non
     script = _BATCH_PRELUDE + "".join(f"run {shlex.join(git.argv(*args))}\n" for git, args in commands)
     env = _environment() | {"GIT_OPTIONAL_LOCKS": "0"}
     rest = process.capture(["sh"], Path("/"), env, os.fsencode(script), False, stuck).stdout
-    parts = (b"000" + rest).split(_BATCH_MARK)
+    parts = (b"000" + rest).split(_BATCH_MARK) + [b""] * len(commands)  # The shell itself may have been killed.
     return [parts[index][3:] if parts[index + 1][:3] == b"000" else None for index in range(len(commands))]
 
 

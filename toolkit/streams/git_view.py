@@ -19,7 +19,9 @@ GIT_DIR = "/codeless/git"
 VIEW = "/codeless/view"
 STASH = f"{GIT_DIR}/logs/refs/stash"
 """There for as long as git holds a stash."""
-REFRESH = ["sh", "-c", f"cp -Rpf {VIEW}/git/. {GIT_DIR}/"]
+# `git gc` moves the stash's ref into packed-refs, which the copy replaces. The log's last line still has it.
+_KEEP_STASH = f"[ ! -s {STASH} ] || [ -e refs/stash ] || tail -n 1 {STASH} | cut -d ' ' -f 2 >refs/stash"
+REFRESH = ["sh", "-c", f"cd {GIT_DIR} && ({_KEEP_STASH}) && cp -Rpf {VIEW}/git/. ."]
 _SHARED_SETTINGS = (
     *(f"core.{name}" for name in ("autocrlf", "eol", "filemode", "ignorecase", "precomposeunicode", "symlinks")),
     "user.email",

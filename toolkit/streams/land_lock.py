@@ -1,8 +1,9 @@
 """`.land-lock`: which stream is landing, and onto which commit. It outlives a failure, so that the owner can retry."""
 
+import contextlib
 import os
 import shutil
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,11 +31,14 @@ def read(project: Project) -> LandLock | None:
     return LandLock(owner if owner and SLUG.fullmatch(owner) else None, base, checked)
 
 
-def running(project: Project) -> AbstractContextManager[None]:
+@contextlib.contextmanager
+def running(project: Project) -> Iterator[None]:
     """Held while a landing runs. Only its holder may change `.land-lock`."""
     lock = read(project)
     refusal = ToolkitError("A landing is running", str(lock or ""), "Try again when it has finished.")
-    return locks.hold(project.private_dir / "landing.lock", refusal)
+    with locks.hold(project.private_dir / "landing.lock", refusal):
+        _spare(project)  # A killed landing may have left it.
+        yield
 
 
 def is_running(project: Project) -> bool:

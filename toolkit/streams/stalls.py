@@ -45,7 +45,7 @@ def find_blocker(worktree: Path) -> ToolkitError | None:
     for path in _steering_files(worktree):
         with contextlib.suppress(OSError):
             mode = os.stat(path).st_mode
-            if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+            if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode) or os.path.samefile(path, os.devnull)):
                 why = f"{path} is not a regular file, and git would wait on it for ever"
                 return ToolkitError(f"Cannot use the worktree {worktree.name}", why, "Delete it, then try again.")
     return None

@@ -26,6 +26,7 @@ def add(stream: Stream, start: str | None, meanwhile: Callable[[], None] = lambd
     )
     git = stream.guarded(Git(project.integration_checkout(stream.integration_branch)))
     with project.worktrees_locked():
+        _clear_stillborn_record(project.common_dir / "worktrees" / stream.worktree.name)
         done = git.attempt("worktree", "add", "--quiet", *(["--no-checkout"] if stream.contained else []), *target)
     project.forget_worktrees()
     if stream.contained and not done.code:
@@ -120,6 +121,12 @@ def copy_in(stream: Stream, source: Path, paths: list[str]) -> None:
             descriptor = os.open(Path(path).name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=parent)
         with open(descriptor, "wb") as file:
             file.write(content)
+
+
+def _clear_stillborn_record(admin: Path) -> None:
+    """Git killed at the very start of `worktree add` leaves a locked record of no worktree, which it never prunes."""
+    if admin.is_dir() and not any(path.name != "locked" and path.stat().st_size for path in admin.iterdir()):
+        shutil.rmtree(admin)
 
 
 def _delete_tree(folder: Path) -> None:
