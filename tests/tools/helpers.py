@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from tests.support import ROOT
-
 
 def configure(**settings):
     """Replaces the global settings."""
@@ -38,10 +36,9 @@ def rules(**exposures):
 
 
 def github_tools():
-    path = ROOT.parent / "shared/data/github-mcp-tools.json"
-    if not path.exists():
-        pytest.skip("needs the GitHub MCP server's schemas")
-    return json.loads(path.read_text())["tools"]
+    if not (path := os.environ.get("TOOLKIT_TEST_GITHUB_TOOLS")):
+        pytest.skip("needs the file of the GitHub MCP server's tool list in TOOLKIT_TEST_GITHUB_TOOLS")
+    return json.loads(Path(path).read_text())["tools"]
 
 
 async def text(tools, name, **arguments):
