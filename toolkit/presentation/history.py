@@ -13,7 +13,7 @@ def history(session: transcript.Record, *, expanded: bool) -> list[Line]:
         state(session_outcome(session)),
     )
     lines, cells = [heading], session["transcript"]
-    if cells and (dropped := cells[0]["ordinal"] - 1):
+    if dropped := session["cells"] - len(cells):
         lines.append([span(f"… {counted(dropped, 'earlier Cell')} no longer kept", "muted")])
     for cell in cells:
         # The heading names the Session, so no Cell repeats it.
