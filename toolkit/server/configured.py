@@ -1,14 +1,16 @@
 """An engine that follows a project's settings."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toolkit.codemode.engine import CodeMode
 from toolkit.settings import Settings
-from toolkit.tools.project import ProjectTools
 from toolkit.tools.registry import Registry
 
+if TYPE_CHECKING:  # Pi's start may wait for this module, and has no use for the project's tools.
+    from toolkit.tools.project import ProjectTools
 
-def engine_for(tools: ProjectTools, registry: Registry, **options: Any) -> CodeMode:
+
+def engine_for(tools: "ProjectTools", registry: Registry, **options: Any) -> CodeMode:
     """`options` are those of `CodeMode` that the settings do not decide."""
     engine = CodeMode(registry, isolation=tools.settings.isolation, project=tools.project, **options)
     apply_settings(engine, tools.settings)

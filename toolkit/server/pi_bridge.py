@@ -13,6 +13,7 @@ from typing import Any
 from toolkit.codemode.result import CodeModeResult, ErrorCode, Failure
 from toolkit.errors import ToolkitError
 from toolkit.locations import find_project
+from toolkit.server.configured import apply_settings
 from toolkit.server.model_tools import ModelTools, Reply
 from toolkit.server.pi_channel import Send, listen, sender
 from toolkit.server.pi_engine import NestedCalls, OuterCall, PiEngine, outer_call
@@ -25,15 +26,16 @@ from toolkit.tools.sleep import sleep_tool
 
 class Bridge:
     def __init__(self, project: str, send: Send) -> None:
-        self._settings = load_settings(project)
+        settings = load_settings(project)
         self._send = send
         self._engine = PiEngine(
             Registry(),
-            isolation=self._settings.isolation,
+            isolation=settings.isolation,
             project=project,
             front="pi",
             notify=lambda text: send({"type": "notice", "text": text}),
         )
+        apply_settings(self._engine, settings)
         self._model_tools = ModelTools(self._engine, self._engine.tools)
         self._nested = NestedCalls(send)
         self._views = Views(self._engine, send)
@@ -66,16 +68,13 @@ class Bridge:
         infos = {info["name"]: info for info in message["tools"]}
         plan = loadout(message["tools"], settings.tools, {*RESERVED_NAMES, *message["directOnly"]})
         tools = [self._nested.tool(infos[name]) for name in plan.in_cells]
-        self._settings = self._settings.model_copy(update={"max_sessions": settings.max_sessions})
+        self._engine.max_sessions = settings.max_sessions
         self._engine.tools.set_tools("Pi", tools if sleep_tool.name in infos else [*tools, sleep_tool])
         definitions = self._model_tools.definitions()
         return {"definitions": definitions, "codemodeOnly": plan.codemode_only, "activate": plan.activate}
 
     def _open(self) -> asyncio.Task[PiEngine]:
         if not self._opening or (self._opening.done() and self._opening.exception()):
-            from toolkit.server.configured import apply_settings  # Not sooner, as Pi's start may wait for the plan.
-
-            apply_settings(self._engine, self._settings)
             self._opening = asyncio.create_task(self._stack.enter_async_context(self._engine))
         return self._opening
 
