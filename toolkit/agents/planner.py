@@ -4,7 +4,7 @@ from toolkit.agents.panes import current_panes
 from toolkit.agents.panes.interface import Panes
 from toolkit.agents.panes.terminal import TerminalPanes, has_terminal
 from toolkit.agents.preflight import prepare_planner
-from toolkit.agents.presence import Events, is_running, place_of
+from toolkit.agents.presence import Events, any_running, place_of
 from toolkit.agents.role_config import load_role_config
 from toolkit.errors import ToolkitError
 from toolkit.streams import locks
@@ -28,8 +28,7 @@ def focus_planner(stream: Stream, report: Report) -> bool:
 
 def reopen(stream: Stream, report: Report) -> Stream:
     """As `open_stream`. A Pi that started on the host keeps its tools there, so its stream cannot get a container."""
-    on_the_host = not stream.contained and (is_running(stream, "planner") or is_running(stream, "implementer"))
-    if on_the_host and committed_record(stream)[0].workspace is not None:
+    if not stream.contained and any_running(stream) and committed_record(stream)[0].workspace is not None:
         why = "its agents are running with their tools on the host"
         raise ToolkitError(f"Cannot move {stream.slug} into a container", why, "Quit them, then open it again.")
     return open_stream(stream, report)

@@ -46,9 +46,13 @@ def is_running(stream: Stream, role: Role) -> bool:
     return place_of(stream, role) is not None
 
 
+def any_running(stream: Stream) -> bool:
+    return is_running(stream, "planner") or is_running(stream, "implementer")
+
+
 def forget_roles(stream: Stream) -> None:
     """Deletes the folders of a stream's roles, unless one is in use."""
-    if not (is_running(stream, "planner") or is_running(stream, "implementer")):
+    if not any_running(stream):
         shutil.rmtree(role_folder(stream, "planner").parent, ignore_errors=True)
 
 

@@ -27,7 +27,8 @@ export function createSnapshots(bindings: Bindings, survey: Survey) {
 
   /** The heap that `ownKeys` takes for a moment, found in ways that take far less. */
   function listingBytes(object: object): number {
-    if (survey.numberedKeys(object)) return survey.numberedKeys(object) * BYTES_PER_OBJECT;
+    const numbered = survey.numberedKeys(object);
+    if (numbered) return numbered * BYTES_PER_OBJECT;
     const names = keys(object);
     // Numbered keys come first, and each of them is listed as a new string.
     return names.length * (names[0] < ":" ? BYTES_PER_OBJECT : 2 * BYTES_PER_MEMBER);
