@@ -21,7 +21,7 @@ import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from benchmarks.pi import with_many_tools
+from benchmarks.pi import last_call_ms, with_many_tools
 from tests.pi.driver import Pi, cell
 from tests.pi.scripted_model import ScriptedModel
 from tests.support import ROOT
@@ -107,9 +107,7 @@ async def pi(project: Path) -> AsyncIterator[Execute]:
     async def execute(script: str, session: str | None) -> dict[str, Any]:
         driver.events.clear()
         result = driver.answer(cell(script, **{"sessionId": session} if session else {}))
-        return result | {
-            "ms": [each for each in driver.events if each["type"] == "tool_execution_end"][-1]["durationMs"]
-        }
+        return result | {"ms": last_call_ms(driver)}
 
     settings = tomllib.loads((project / "toolkit.toml").read_text())
     (folder := project.parent / "pi").mkdir()

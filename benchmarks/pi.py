@@ -89,8 +89,7 @@ def _among_many_tools(pi: Pi, rounds: int) -> None:
     print("| 500 `read` calls at once (ms) | No sandbox | CodeMode |\n|---|---|---|")
     for count in (50, 500, 5000):
         pi.start("--no-session", "-e", floor, *with_many_tools(pi, count))
-        times = [[_time(pi, step, "500") for step in (call("floor", code=script), cell(script))] for _ in range(6)][1:]
-        bare, ours = (statistics.median(each) for each in zip(*times, strict=True))
+        bare, ours = _medians(pi, [call("floor", code=script), cell(script)], "500", 5)
         print(f"| Among {count:,} tools | {bare:.0f} | {ours:.0f} |", flush=True)
         pi.stop()
     pi.configure()
@@ -101,18 +100,28 @@ def _compare(pi: Pi, script: str, expected: str, rounds: int) -> list[float]:
     theirs, ours = f"const text = r => r; {script}", f"const text = r => r.content[0].text; {script}"
     session = pi.answer(cell("0"))["sessionId"]
     steps = [call("floor", code=ours), call("codemode", code=theirs), cell(ours), cell(ours, sessionId=session)]
-    times = [[_time(pi, step, expected) for step in steps] for _ in range(rounds + 1)][1:]
+    medians = _medians(pi, steps, expected, rounds)
     pi.ask("new_session")
+    return medians
+
+
+def _medians(pi: Pi, steps: list[dict[str, object]], expected: str, rounds: int) -> list[float]:
+    """Of each step, interleaved, after a round that warms up."""
+    times = [[_time(pi, step, expected) for step in steps] for _ in range(rounds + 1)][1:]
     return [statistics.median(each) for each in zip(*times, strict=True)]
 
 
 def _time(pi: Pi, step: dict[str, object], expected: str) -> float:
-    """Pi's own measure of the tool's call."""
     time.sleep(0.5)  # A model takes longer than this to write a Cell. Both sides refill their pools meanwhile.
     pi.events.clear()
     [result] = pi.play(step)
     if expected not in text_of(result):
         raise SystemExit(f"Wrong result: {text_of(result)[:500]}")
+    return last_call_ms(pi)
+
+
+def last_call_ms(pi: Pi) -> float:
+    """Pi's own measure of the model's latest tool call."""
     return float([event for event in pi.events if event["type"] == "tool_execution_end"][-1]["durationMs"])
 
 
